@@ -1,0 +1,9 @@
+"""The errors that a user can cause."""
+
+
+class Error(Exception):
+    """A problem that the user can cure; the message names the cause and the cure."""
+
+
+class Busy(Error):
+    """Another process held the database for longer than the timeout."""

@@ -1,0 +1,15 @@
+"""Notes and progress, as records of the `cfdb` logger, which the command line draws."""
+
+import logging
+
+logger = logging.getLogger("cfdb")
+
+
+def note(message: str) -> None:
+    """Tell the user something worth keeping on the screen."""
+    logger.info("%s", message)
+
+
+def step(label: str, done: float = 0, total: float | None = None) -> None:
+    """Say what is under way and, where it is known, how much of it is done."""
+    logger.debug("%s", label, extra={"progress": (done, total)})

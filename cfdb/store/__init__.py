@@ -1,0 +1,1 @@
+"""The DuckDB file: access, schema, and tables to and from matrices."""

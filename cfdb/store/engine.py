@@ -1,0 +1,75 @@
+"""DuckDB connections, opened through SQLAlchemy with the settings that every use needs."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import cast
+
+import duckdb
+import sqlalchemy
+from duckdb import DuckDBPyConnection as Connection
+
+from cfdb.errors import Error
+from cfdb.store.quoting import literal
+
+# A forked child aborts at exit if it inherits the module's own open connection.
+os.register_at_fork(before=lambda: duckdb.default_connection().close())
+
+
+@lru_cache(maxsize=64)
+def engine(database: str, read_only: bool, process: int) -> sqlalchemy.Engine:
+    """An engine that holds its file only while a connection is open."""
+    config = {
+        "autoinstall_known_extensions": False,
+        # Processes that spill into one folder corrupt each other's files.
+        "temp_directory": str(Path(tempfile.gettempdir(), f"cfdb-spill-{os.urandom(8).hex()}")),
+    }
+    return sqlalchemy.create_engine(
+        sqlalchemy.URL.create("duckdb", database=database),
+        connect_args={"read_only": read_only, "config": config},
+        poolclass=sqlalchemy.NullPool,
+    )
+
+
+@contextmanager
+def connect(database: str | Path, read_only: bool = False) -> Iterator[Connection]:
+    """DuckDB's own connection, which Arrow transfers need. It takes no cfdb lock."""
+    pooled = engine(str(database), read_only, os.getpid()).raw_connection()
+    try:
+        connection = cast(Connection, pooled.driver_connection).duplicate()
+        try:
+            connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+            yield connection
+        finally:
+            connection.close()
+    finally:
+        pooled.close()
+
+
+@contextmanager
+def user_errors() -> Iterator[None]:
+    """Report what DuckDB or the disk refuses as a cfdb.Error, and Ctrl-C as itself."""
+    try:
+        yield
+    except (duckdb.Error, RuntimeError, OSError) as error:
+        if isinstance(error.__cause__, KeyboardInterrupt) or str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        if isinstance(error, RuntimeError):
+            raise
+        summary = " ".join(str(error).split("\n\n")[0].splitlines()[:2])
+        raise Error(summary.removeprefix("Invalid Input Error: ")) from error
+
+
+@contextmanager
+def scratch() -> Iterator[tuple[Connection, Path]]:
+    """A private in-memory database and a folder, for work done while the file is closed."""
+    with (
+        user_errors(),
+        tempfile.TemporaryDirectory(prefix="cfdb-") as folder,
+        connect(":memory:") as connection,
+    ):
+        connection.execute("SET temp_directory = " + literal(Path(folder, "spill")))
+        yield connection, Path(folder)
