@@ -1,0 +1,37 @@
+-- Cells, as most sources write them. These run on every row, so cheap tests come first; what
+-- they leave NULL goes to numbers.sql and times.sql, once for each distinct text.
+
+-- Python's str.strip(), and NULL for nothing.
+CREATE MACRO stripped(cell) AS
+    nullif(regexp_replace(cell, '^[\pZ\t-\r\x1c-\x1f\x85]+|[\pZ\t-\r\x1c-\x1f\x85]+$', '', 'g'), '');
+
+CREATE MACRO clean_text(cell) AS nfc_normalize(
+    CASE WHEN ascii(cell) BETWEEN 33 AND 126 AND ascii(cell[-1]) BETWEEN 33 AND 126 THEN cell
+         ELSE stripped(cell) END);
+
+CREATE MACRO number_id(cell) AS
+    CASE WHEN isnan(cell) THEN NULL
+         WHEN cell = trunc(cell) AND abs(cell) < 1e38 THEN cell::HUGEINT::VARCHAR
+         ELSE cell::VARCHAR END;
+
+-- The text of a value, or NULL for the usual ways of saying that there is none.
+CREATE MACRO present(cell) AS CASE
+    WHEN lower(clean_text(cell)) NOT IN ('na', 'n/a', '#n/a', '<na>', 'nan', 'nat', 'null', 'none',
+                                         '\n', '-', '0000-00-00', '0000-00-00 00:00:00')
+    THEN clean_text(cell) END;
+
+CREATE MACRO finite(number) AS CASE WHEN isfinite(number) THEN number END;
+
+-- What 1.234 means depends on the rest of its column.
+CREATE MACRO plain_number(cell) AS
+    CASE WHEN strlen(cell) < 5 OR rtrim(cell) NOT LIKE '%.___' THEN TRY_CAST(cell AS DOUBLE) END;
+
+-- Seconds or milliseconds. Other sizes may be dates such as 20240131, or a spreadsheet's days.
+CREATE MACRO plain_epoch(number) AS make_timestamp(
+    CASE WHEN number BETWEEN 1e8 AND 1e10 THEN number * 1e6
+         WHEN number BETWEEN 3e11 AND 1e13 THEN number * 1e3 END::BIGINT);
+
+-- The cast ignores an offset, so it sees UTC alone.
+CREATE MACRO plain_iso_time(cell) AS CASE
+    WHEN regexp_full_match(cell, '\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d+)?(Z| UTC|\+00(:00)?)?)?')
+    THEN TRY_CAST(cell AS TIMESTAMP) END;

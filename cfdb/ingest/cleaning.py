@@ -1,0 +1,171 @@
+"""A source of ratings or events as clean rows, and the kind of feedback that they are."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from cfdb import progress
+from cfdb.errors import Error
+from cfdb.ingest import values
+from cfdb.ingest.columns import could_be_value, feedback_named, find_columns, missing_column
+from cfdb.ingest.sources import tables
+from cfdb.ingest.staging import WELL_FORMED, Check, Stage, any_fails, short_id
+from cfdb.ingest.table import Column, Table, Workspace
+from cfdb.store.quoting import literal
+
+_HAS_IDS = "user_id IS NOT NULL AND item_id IS NOT NULL"
+_CHECKS = [
+    WELL_FORMED,
+    short_id("user"),
+    short_id("item"),
+    Check(f"rating_text IS NOT NULL AND {_HAS_IDS}", "rating", "rating_text", "is not a number"),
+    Check(f"time_text IS NOT NULL AND {_HAS_IDS}", "time", "time_text", "is not a time"),
+]
+_ASK = "Pass --feedback rating for opinions on a scale, or --feedback count for quantities."
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    rows: str  # a query of user_id, item_id, rating, rated_at and position, for any connection
+    feedback: str
+    columns: dict[str, str | int]
+    files: int
+    read: int
+    kept: int
+    skipped: dict[str, int]  # by cause
+
+
+def clean(source: Any, work: Workspace, feedback: str | None, skip_bad: bool) -> Cleaned:
+    stage = Stage(work)
+    for table in tables(source, work):
+        _add(stage, table, feedback)
+    progress.step("Checking values")
+    rows = _read_spellings(stage, stage.rows())
+    good = f"{any_fails(_CHECKS)} IS NOT TRUE"
+    read, bad, no_user, no_item, no_value, largest = work.first(f"""
+        SELECT count(*), count(*) FILTER (NOT good),
+               count(*) FILTER (good AND user_id IS NULL),
+               count(*) FILTER (good AND user_id IS NOT NULL AND item_id IS NULL),
+               count(*) FILTER (good AND {_HAS_IDS} AND rating IS NULL),
+               coalesce(max(abs(rating)) FILTER (good AND {_HAS_IDS}), 0)
+        FROM (SELECT *, {good} AS good FROM {rows})""")
+    if bad and not skip_bad:
+        stage.refuse_bad(rows, _CHECKS)
+    feedback = feedback or _infer_feedback(stage, rows, largest)
+    causes = {"with no user": no_user, "with no item": no_item, "unreadable": bad}
+    conditions = [_HAS_IDS, good] if bad else [_HAS_IDS]
+    if feedback == "rating":
+        causes["with no rating"] = no_value
+        conditions.append("rating IS NOT NULL")
+    return Cleaned(
+        rows=f"""(SELECT user_id, item_id, coalesce(rating, 1) AS rating, rated_at, position
+                  FROM {rows} WHERE {" AND ".join(conditions)})""",
+        feedback=feedback,
+        columns=stage.roles(),
+        files=len(stage.parts),
+        read=read,
+        kept=read - sum(causes.values()),
+        skipped={cause: count for cause, count in causes.items() if count},
+    )
+
+
+def _add(stage: Stage, table: Table, feedback: str | None) -> None:
+    """Stage a table's plain values, and the text of those that are not plain."""
+    columns = find_columns(table, stage.work.choices, feedback)
+    if "rating" not in columns and (value := _unknown_value(stage.work, table, columns)):
+        columns["rating"] = value
+    if "rating" not in columns and feedback == "rating":
+        raise missing_column(table, "rating")
+    selected = []
+    for role, name, kind, reader in (
+        ("rating", "rating", "DOUBLE", values.as_number),
+        ("time", "rated_at", "TIMESTAMP", values.as_time),
+    ):
+        if column := columns.get(role):
+            value, text = reader(column), f"{column.sql}::VARCHAR"
+        else:
+            value = text = "NULL"
+        selected += [
+            f"({value})::{kind} AS {name}",
+            f"CASE WHEN {name} IS NULL THEN present({text}::VARCHAR) END AS {role}_text",
+        ]
+    stage.add(table, columns, selected)
+
+
+def _unknown_value(work: Workspace, table: Table, columns: dict[str, Column]) -> Column | None:
+    """The only column left over, if it holds numbers: to ignore it could turn ratings to counts."""
+    others = [
+        each for each in table.columns if each not in columns.values() and could_be_value(each)
+    ]
+    if len(others) != 1 or work.choices["rating"] is not None:
+        return None
+    cell = f"replace(present({others[0].sql}::VARCHAR), ',', '.')"
+    [(numbers, cells)] = table.run(
+        work.connection,
+        lambda rows: (
+            f"SELECT count(TRY_CAST({cell} AS DOUBLE)), count({cell}) FROM (FROM {rows} LIMIT 1000)"
+        ),
+    )
+    return others[0] if 2 * numbers > cells else None
+
+
+def _read_spellings(stage: Stage, rows: str) -> str:
+    """The rows with values for all texts that have one; only unreadable texts remain."""
+    work = stage.work
+    numbers, times = work.first(f"SELECT count(rating_text), count(time_text) FROM {rows}")
+    if numbers:
+        # A plain fraction shows that the column has decimal points.
+        fraction = f"SELECT min(abs(rating % 1))::VARCHAR FROM {rows} WHERE rating % 1 <> 0"
+        texts = f"SELECT rating_text FROM {rows} WHERE {_HAS_IDS} UNION ALL {fraction}"
+        with _locating(stage, rows, "rating"):
+            lookup = values.read_numbers(work, texts, stage.parts[0][0].separator)
+        rows = _filled(rows, "rating", "rating_text", lookup)
+    if times:
+        with _locating(stage, rows, "time"):
+            lookup = values.read_times(work, f"SELECT time_text FROM {rows} WHERE {_HAS_IDS}")
+        rows = _filled(rows, "rated_at", "time_text", lookup)
+    return work.save(f"FROM {rows}") if numbers or times else rows
+
+
+def _filled(rows: str, column: str, text: str, lookup: str) -> str:
+    return f"""(SELECT r.* REPLACE (coalesce({column}, value) AS {column},
+                                    if(value IS NULL, {text}, NULL) AS {text})
+                FROM {rows} r LEFT JOIN {lookup} ON {text} = text)"""
+
+
+@contextmanager
+def _locating(stage: Stage, rows: str, role: str) -> Iterator[None]:
+    """Give an ambiguous text its file, line and column."""
+    try:
+        yield
+    except values.Ambiguous as doubt:
+        (position,) = stage.work.first(
+            f"SELECT min(position) FROM {rows} WHERE {role}_text = {literal(doubt.text)}"
+        )
+        raise Error(stage.describe(position, role, doubt.text, str(doubt))) from None
+
+
+def _infer_feedback(stage: Stage, rows: str, largest: float) -> str:
+    kinds = {}
+    for table, columns in stage.parts:
+        column = columns.get("rating")
+        if column is None:
+            kinds["count"] = table.name
+        elif kind := feedback_named(column) if column.name else "rating":
+            kinds[kind] = table.name
+        else:
+            raise Error(
+                f"{table.name}: column {column.label} may hold ratings or counts.\n"
+                f"{_ASK} --rating none leaves it out."
+            )
+    if len(kinds) > 1:
+        raise Error(f"{kinds['rating']} holds ratings, and {kinds['count']} counts.\n{_ASK}")
+    if "count" in kinds:
+        return "count"
+    limit = 100 if all(columns["rating"].name for _, columns in stage.parts) else 10
+    if largest > limit:
+        beyond = f"abs(rating) > {limit} AND {_HAS_IDS}"
+        complaint = f"is beyond ±{limit}, which is unusual for a rating"
+        stage.refuse_bad(rows, [Check(beyond, "rating", "number_id(rating)", complaint)], _ASK)
+    return "rating"

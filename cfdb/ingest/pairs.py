@@ -1,0 +1,36 @@
+"""Pairs of a user and an item, to predict for."""
+
+from typing import TYPE_CHECKING, Any
+
+from cfdb.ingest.columns import find_columns
+from cfdb.ingest.options import Choice
+from cfdb.ingest.sources import tables
+from cfdb.ingest.staging import WELL_FORMED, Check, Stage, short_id
+from cfdb.ingest.table import workspace
+
+if TYPE_CHECKING:
+    import pyarrow
+
+_CHECKS = [
+    WELL_FORMED,
+    short_id("user"),
+    short_id("item"),
+    Check("user_id IS NULL", None, "'the row has no user'", ""),
+    Check("item_id IS NULL", None, "'the row has no item'", ""),
+]
+
+
+def read_pairs(
+    source: Any, *, user: Choice = None, item: Choice = None, **options: Any
+) -> "pyarrow.Table":
+    """user_id and item_id of each row, in the source's order."""
+    with workspace({"user": user, "item": item}, options) as work:
+        stage = Stage(work)
+        for table in tables(source, work):
+            cells = ", ".join(column.sql for column in table.columns)
+            is_blank = f"clean_text(concat(fault, {cells})) IS NULL" if table.is_grid else "false"
+            stage.add(table, find_columns(table, work.choices), [f"{is_blank} AS is_blank"])
+        rows = f"(FROM {stage.rows()} WHERE NOT is_blank)"
+        stage.refuse_bad(rows, _CHECKS, "Fix or remove them.")
+        query = f"SELECT user_id, item_id FROM {rows} ORDER BY position"
+        return work.connection.execute(query).to_arrow_table()

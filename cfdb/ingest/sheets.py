@@ -1,0 +1,66 @@
+"""Excel and OpenDocument workbooks."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from cfdb import progress
+from cfdb.errors import Error
+from cfdb.ingest.grid import SAMPLE_ROWS, Grid, Record, find_layout
+from cfdb.ingest.table import Table, Workspace, cell_text, quoted
+
+
+def read_sheet(name: str, path: Path, work: Workspace) -> Table:
+    """The sheet that was asked for, or the only one that holds such a table."""
+    sheets = _sheets(name, path, work.options.sheet)
+    layouts = {
+        title: find_layout(list(islice(_records(rows), SAMPLE_ROWS)), work)
+        for title, rows in sheets.items()
+    }
+    filled = [title for title, layout in layouts.items() if layout.names]
+    fitting = [title for title in filled if layouts[title].is_named] or filled
+    if not fitting:
+        raise Error(f"{name} is empty.")
+    if len(fitting) > 1:
+        listed = ", ".join(map(quoted, fitting))
+        raise Error(f"{name} has the sheets {listed}. Choose one with --sheet.")
+    title = fitting[0]
+    if len(filled) > 1:
+        progress.note(f"{name}: reading the sheet {quoted(title)}.")
+    grid = Grid(name, "row", partial(_records, sheets[title]), layouts[title])
+    return grid.table(grid.spool(work))
+
+
+def _sheets(name: str, path: Path, chosen: str | None) -> dict[str, list[list[Any]]]:
+    try:
+        from python_calamine import CalamineError, CalamineWorkbook
+    except ImportError:
+        raise Error(f"{name} is a workbook. Install cfdb-recommender[excel] to read it.") from None
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            titles = [
+                title
+                for title in book.sheet_names
+                if chosen is None or title.strip().casefold() == chosen.strip().casefold()
+            ]
+            if not titles:
+                listed = ", ".join(map(quoted, book.sheet_names))
+                raise Error(f"{name} has no sheet {quoted(str(chosen))}. Its sheets are {listed}.")
+            return {
+                title: book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+                for title in titles
+            }
+    except CalamineError as error:
+        raise Error(f"{name} cannot be read as a workbook: {error}") from None
+
+
+def _records(rows: list[list[Any]]) -> Iterator[Record]:
+    margin = next(
+        (at for at in range(len(rows[0]) if rows else 0) if any(row[at] != "" for row in rows)), 0
+    )
+    for number, row in enumerate(rows, 1):
+        cells = [cell_text(value) for value in row[margin:]]
+        if any(cells):
+            yield Record(number, cells)

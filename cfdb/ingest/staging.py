@@ -1,0 +1,90 @@
+"""Chosen columns of a source, copied to disk in order, with a way back to each row's line."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from cfdb.errors import Error
+from cfdb.ids import MAX_ID_LENGTH
+from cfdb.ingest import values
+from cfdb.ingest.table import Column, Table, Workspace, copy_to, counted, parquet, quoted
+
+# A row's position is its file's number above these bits, and its index in that file below.
+PART_BITS = 40
+_SKIP_BAD = "Nothing was loaded. Fix them, or pass --skip-bad."
+
+
+class Check(NamedTuple):
+    """A way for a row to be bad."""
+
+    fails: str  # an SQL condition
+    role: str | None  # of the cell at fault; None for the whole row
+    text: str  # SQL for that cell
+    complaint: str  # empty where the text is the complaint
+
+
+WELL_FORMED = Check("fault IS NOT NULL", None, "fault", "")
+
+
+def short_id(role: str) -> Check:
+    cell = f"{role}_id"
+    # Bytes are counted for free, and characters only where that leaves a doubt.
+    fails = f"strlen({cell}) > {MAX_ID_LENGTH} AND length({cell}) > {MAX_ID_LENGTH}"
+    return Check(fails, role, cell, f"is over the limit of {MAX_ID_LENGTH:,} characters for an id")
+
+
+def any_fails(checks: list[Check]) -> str:
+    return "(" + " OR ".join(f"({check.fails})" for check in checks) + ")"
+
+
+class Stage:
+    """`rows` has `position`, `fault`, the ids `user_id` and `item_id`, and whatever was added."""
+
+    def __init__(self, work: Workspace) -> None:
+        self.work = work
+        self.parts: list[tuple[Table, dict[str, Column]]] = []
+        self._paths: list[Path] = []
+
+    def add(self, table: Table, columns: dict[str, Column], others: list[str]) -> None:
+        """Copy a table's ids, and the SQL expressions `others`."""
+        roles = [role for role in ("user", "item") if role in columns]
+        ids = [f"{values.as_id(columns[role])} AS {role}_id" for role in roles]
+        selected = ", ".join([*ids, "fault", *others])
+        path = self.work.new_path()
+        table.run(
+            self.work.connection, lambda rows: copy_to(path, f"SELECT {selected} FROM {rows}")
+        )
+        self.parts.append((table, columns))
+        self._paths.append(path)
+
+    def rows(self) -> str:
+        """A query of all that was added, which any connection can run."""
+        staged = parquet(*self._paths)
+        ids = ", ".join(
+            f"{values.whole_ids(self.work, staged, f'{role}_id')} AS {role}_id"
+            for role in ("user", "item")
+            if role in self.parts[0][1]
+        )
+        return f"""(SELECT * REPLACE ({ids}),
+                           (file_index::BIGINT << {PART_BITS}) + file_row_number AS position
+                    FROM {staged})"""
+
+    def roles(self) -> dict[str, str | int]:
+        """The first table's columns in use, by name or else by position."""
+        return {role: each.name or each.index + 1 for role, each in self.parts[0][1].items()}
+
+    def describe(self, position: int, role: str | None, text: str, complaint: str) -> str:
+        """What is wrong with a cell, or with a whole row if there is no role, and where."""
+        table, columns = self.parts[position >> PART_BITS]
+        cell = f"{quoted(text)} in column {columns[role].label} " if role else ""
+        return f"{table.where(position % 2**PART_BITS)}: {cell}{complaint}"
+
+    def refuse_bad(self, rows: str, checks: list[Check], cure: str = _SKIP_BAD) -> None:
+        """Raise an error about the first row that fails a check, if one does."""
+        verdicts = ", ".join(f"if({check.fails}, {check.text}, NULL)" for check in checks)
+        position, texts, count = self.work.first(f"""
+            SELECT min(position), arg_min([{verdicts}], position), count(*)
+            FROM {rows} WHERE {any_fails(checks)}""")
+        if count:
+            check, text = next(each for each in zip(checks, texts, strict=True) if each[1])
+            problem = self.describe(position, check.role, text, check.complaint or text)
+            raise Error(f"{problem} ({counted(count, 'such row')}).\n{cure}")

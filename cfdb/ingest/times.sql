@@ -1,0 +1,44 @@
+-- Each text as a time in UTC, read with its day, month and year in each order.
+WITH parts AS (
+    SELECT text,
+           regexp_extract(
+               lower(regexp_replace(text, '[\pZ\s]+', ' ', 'g')),
+               '^(.*?)(?:(?:t| at |[ :_])(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)?'
+               || ' ?(?:z|utc|gmt)? ?(?:([+-])(\d\d?):?(\d\d)?)?(?: \(.*\))?( \d{4})?)?$',
+               ['day', 'hour', 'minute', 'second', 'half', 'sign', 'hours', 'minutes', 'year']) AS part
+    FROM texts),
+words AS (
+    SELECT text, part,
+           regexp_replace(
+               regexp_replace(part.day || part.year, '^(mon|tue|wed|thu|fri|sat|sun)[a-z]*', ''),
+               '(\d)(?:st|nd|rd|th)\b|(jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec)[a-z]*',
+               '\1\2', 'g') AS day
+    FROM parts),
+clocks AS (
+    SELECT text,
+           trim(regexp_replace(day, '[-/., 年月日년월일]+', ' ', 'g')) AS day,
+           TRY_CAST(part.hour AS INTEGER) AS hour,
+           CASE WHEN part.hour = '' THEN TIME '00:00' ELSE TRY_CAST(concat_ws(':',
+                CASE WHEN part.half = '' THEN hour
+                     WHEN hour <= 12 THEN hour % 12 + if(part.half = 'p', 12, 0) ELSE 99 END,
+                part.minute, coalesce(nullif(replace(part.second, ',', '.'), ''), '00')) AS TIME)
+           END AS clock,
+           to_minutes(if(part.sign = '-', -1, 1)
+                      * (60 * ('0' || part.hours)::INTEGER + ('0' || part.minutes)::INTEGER)) AS ahead
+    FROM words),
+days AS (
+    SELECT text, to_microseconds(epoch_us(clock)) - ahead AS since_midnight,
+           CASE WHEN regexp_full_match(day, '\d\d? \d\d? (\d\d|\d{4})') THEN day END AS unclear,
+           CASE WHEN regexp_full_match(day, '\d{4} \w+ \d\d?')
+                THEN try_strptime(day, ['%Y %m %d', '%Y %b %d'])
+                WHEN regexp_full_match(day, '\d{8}') THEN try_strptime(day, '%Y%m%d')
+                WHEN regexp_full_match(day, '(\d\d? ?[a-z]+ ?|[a-z]+ \d\d? )(\d\d|\d{4})')
+                THEN try_strptime(day, ['%d %b %y', '%d %b %Y', '%b %d %y', '%b %d %Y', '%d%b%Y'])
+           END AS clear
+    FROM clocks)
+SELECT text,
+       finite(TRY_CAST(replace(text, ',', '.') AS DOUBLE)) AS number,
+       coalesce(clear, try_strptime(unclear, ['%d %m %y', '%d %m %Y'])) + since_midnight AS dmy,
+       coalesce(clear, try_strptime(unclear, ['%m %d %y', '%m %d %Y'])) + since_midnight AS mdy,
+       coalesce(clear, try_strptime(unclear, '%y %m %d')) + since_midnight AS ymd
+FROM days
