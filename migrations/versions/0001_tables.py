@@ -9,7 +9,8 @@ down_revision = None
 TABLES = {
     "cfdb_info": "feedback VARCHAR",
     "ratings": """
-        user_id VARCHAR NOT NULL, item_id VARCHAR NOT NULL, rating DOUBLE,
+        user_id VARCHAR NOT NULL, item_id VARCHAR NOT NULL,
+        rating DOUBLE CHECK (abs(rating) <= 1e15),
         rated_at TIMESTAMP DEFAULT make_timestamp(epoch_us(now()))""",
     "items": "item_id VARCHAR, title VARCHAR",
     "cfdb_models": """

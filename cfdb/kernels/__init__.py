@@ -1,0 +1,1 @@
+"""Matrices in, matrices out. Nothing here knows of a database."""

@@ -1,0 +1,56 @@
+"""How kernels are compiled: once, without the GIL, and cached wherever numba can write."""
+
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+from cfdb import progress
+
+# Kernels allocate nothing, so they need none of the reference counts that threads would fight over.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+# numba watches only a kernel's own file, and these are compiled into kernels of other files.
+_INLINED = ("simd.py", "selection.py", "sums.py", "metrics.py")
+_STAMP = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _INLINED))
+
+
+def kernel(function: Callable[..., Any], variant: str = "") -> Any:
+    """Compile a function that Python calls. Closures over different code need their own variant."""
+    # The name is that of the cache file.
+    renamed = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    renamed.__qualname__ = f"{function.__name__}_{variant}{_STAMP:x}"
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(renamed)
+    with suppress(RuntimeError):  # No folder can be written to: compile in each process.
+        compiled.enable_caching()
+    return compiled
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Let kernels call a function, at no cost for the call."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def called(function: Callable[..., Any]) -> Any:
+    """Let kernels call a function that is too long to copy into each."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+class _FirstCompile(event.Listener):
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("cfdb."):
+            self.said = True
+            progress.note("Compiling for this machine; this takes a few seconds, and is kept.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompile())

@@ -1,0 +1,80 @@
+"""Finding the k largest of some non-negative int32 keys, by bisection with vector compares.
+
+Arrays have MASK_WIDTH spare places after their keys.
+"""
+
+import numpy as np
+from numba import int32, uintp
+
+from cfdb.kernels.compiling import called, inlined
+from cfdb.kernels.simd import MASK_WIDTH, count_bits, lowest_bit, mask_at_least
+
+LARGEST_KEY = 2**31 - 1
+
+
+@inlined
+def _count_at_least(keys: np.ndarray, size: int, bound: int) -> int:
+    count = 0
+    for at in range(0, size, MASK_WIDTH):
+        count += count_bits(mask_at_least(keys, at, bound))
+    return count
+
+
+@called
+def kth_bound(keys: np.ndarray, size: int, k: int, enough: int) -> tuple[int, int]:
+    """A positive bound that k keys reach, or all positive ones, and how many reach it.
+
+    No more than `enough` reach it, unless the k-th is tied; then the bound is the k-th.
+    """
+    for at in range(MASK_WIDTH):
+        keys[uintp(size + at)] = 0
+    low, high = 1, LARGEST_KEY + 1
+    count = _count_at_least(keys, size, low)
+    while count > enough and high - low > 1:
+        middle = (low + high) >> 1
+        reached = _count_at_least(keys, size, middle)
+        is_low = reached >= k
+        low = middle if is_low else low
+        count = reached if is_low else count
+        high = high if is_low else middle
+    return low, count
+
+
+@called
+def places_at_least(keys: np.ndarray, size: int, bound: int, places: np.ndarray) -> int:
+    """List where the keys reach a positive bound, and count them. The spare keys must be 0."""
+    count = 0
+    for at in range(0, size, MASK_WIDTH):
+        mask = mask_at_least(keys, at, bound)
+        while mask:
+            places[uintp(count)] = at + lowest_bit(mask)
+            count += 1
+            mask &= mask - 1
+    return count
+
+
+@called
+def top_places(
+    keys: np.ndarray,
+    size: int,
+    k: int,
+    columns: np.ndarray,
+    ids: np.ndarray,
+    places: np.ndarray,
+    spare: np.ndarray,
+) -> int:
+    """List the places of the k largest positive keys. Ties go to the smaller ids[columns[place]]."""
+    bound, count = kth_bound(keys, size, k, k)
+    places_at_least(keys, size, bound, places)
+    if count <= k:
+        return count
+    for at in range(count):
+        place = places[at]
+        tie_break = int32(LARGEST_KEY - 1 - ids[columns[place]])
+        spare[at] = tie_break if keys[place] == bound else int32(LARGEST_KEY)
+    bound, _ = kth_bound(spare, count, k, k)
+    kept = 0
+    for at in range(count):
+        places[uintp(kept)] = places[at]
+        kept += spare[at] >= bound
+    return kept

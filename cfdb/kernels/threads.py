@@ -1,0 +1,82 @@
+"""Running kernels on every core. numba's own parallel layers can abort under threads or forks."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+
+from cfdb.errors import Error
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def thread_count(threads: int | None = None) -> int:
+    """The threads asked for, or one for each core that this process may use."""
+    if threads is None:
+        return (
+            len(os.sched_getaffinity(0))
+            if hasattr(os, "sched_getaffinity")
+            else os.cpu_count() or 1
+        )
+    if not isinstance(threads, int | np.integer) or threads < 1:
+        raise Error(f"threads must be a whole number of at least 1, not {threads!r}.")
+    return int(threads)
+
+
+def in_order(
+    work: Callable[[Task], Result], tasks: Iterable[Task], threads: int
+) -> Iterator[Result]:
+    """Results in the order of their tasks. Few run ahead, which bounds memory and Ctrl-C's wait."""
+    tasks = list(tasks)
+    if threads == 1 or len(tasks) == 1:
+        yield from map(work, tasks)
+        return
+    pool = ThreadPoolExecutor(threads)
+    running: deque[Future[Result]] = deque()
+    try:
+        for task in tasks:
+            running.append(pool.submit(work, task))
+            if len(running) > 3 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def run_all(work: Callable[[Task], object], tasks: Iterable[Task], threads: int) -> None:
+    deque(in_order(work, tasks, threads), maxlen=0)
+
+
+def per_thread(make: Callable[[], Result]) -> Callable[[], Result]:
+    """A getter that makes one value for each thread that calls it."""
+    local = threading.local()
+
+    def get() -> Result:
+        try:
+            return local.value
+        except AttributeError:
+            local.value = make()
+            return local.value
+
+    return get
+
+
+def even_ranges(cumulative_cost: np.ndarray, count: int) -> list[tuple[int, int]]:
+    """At most `count` ranges of like cost, given the cost before each position and after the last."""
+    shares = np.linspace(cumulative_cost[0], cumulative_cost[-1], max(count, 1) + 1)[1:-1]
+    cuts = {0, len(cumulative_cost) - 1, *np.searchsorted(cumulative_cost, shares).tolist()}
+    return list(pairwise(sorted(cuts)))
+
+
+def offsets_of(sizes: np.ndarray) -> np.ndarray:
+    """Where each of consecutive runs starts, and where the last one ends."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets

@@ -1,0 +1,1 @@
+"""Models in memory: fitting them to a history, and scoring users with them."""

@@ -1,0 +1,163 @@
+"""Recommendation lists from a model in memory: the same lists that sql/ gives."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from cfdb.kernels.ranking import fill_one, rank_many, rank_one
+from cfdb.kernels.simd import MASK_WIDTH, aligned
+from cfdb.kernels.threads import in_order, per_thread
+from cfdb.model.fitting import Baseline, evidence_weights
+from cfdb.model.history import History, with_values
+from cfdb.model.predictor import Predictor, arrays_of
+from cfdb.settings import Settings
+
+# Predictions that differ by less are tied, whatever order their terms were added in.
+PREDICTION_DIGITS = 9
+_USERS_PER_BLOCK = 2_000
+_ROWS_PER_BLOCK = 200_000
+_NOTHING = np.zeros(0, np.int32)
+
+
+class Request(NamedTuple):
+    """What a list may hold."""
+
+    n: int
+    allowed: np.ndarray  # a bool for each item
+    include_seen: bool = False
+    fill: bool = True
+
+
+class Ranked(NamedTuple):
+    """A row for each user, of which the first `counts` places are used. Popular fill scores NaN."""
+
+    items: np.ndarray
+    scores: np.ndarray
+    counts: np.ndarray
+
+
+class Ranker:
+    """Ids are codes of the history; the code after the last user stands for any unknown one."""
+
+    def __init__(
+        self,
+        history: History,
+        settings: Settings,
+        neighbors: csr_array,
+        baseline: Baseline | None = None,
+        seen_by: np.ndarray | None = None,
+    ) -> None:
+        """`baseline` is needed to rank by rating; `seen_by` is the history's unless given."""
+        self.history, self.settings = history, settings
+        weights = evidence_weights(history.matrix.data, settings, history.feedback)
+        evidence = with_values(history.matrix, weights)
+        if settings.by == "user":
+            sources, links = neighbors, evidence
+        else:
+            sources, links = (
+                evidence,
+                neighbors if settings.via == "history" else neighbors.T.tocsr(),
+            )
+        self._sources, self._links = arrays_of(sources), arrays_of(links)
+        self._seen_starts, self._seen, self._values = arrays_of(history.matrix)
+        seen_by = history.seen_by if seen_by is None else seen_by
+        self._popular = np.argsort(-seen_by, kind="stable")[: np.count_nonzero(seen_by)]
+        self._popular = self._popular.astype(np.int32)
+        size = len(history.items) + MASK_WIDTH
+        self._sums = per_thread(lambda: aligned(size, np.dtype(np.float64)))
+        self._predictor = None
+        if settings.rank_by == "rating":
+            assert baseline is not None
+            self._predictor = Predictor(history, settings, neighbors, baseline)
+
+    def own_history(self, user: int) -> tuple[np.ndarray, np.ndarray]:
+        """The items that a user has seen, and their values."""
+        own = slice(self._seen_starts[user], self._seen_starts[user + 1])
+        return self._seen[own], self._values[own]
+
+    def for_user(
+        self, user: int, request: Request, own: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """One list's items and scores. `own` stands in for the user's history."""
+        seen = own[0] if own else self._seen[self._seen_starts[user] : self._seen_starts[user + 1]]
+        if self._predictor:
+            return self._by_rating(self._predictor, user, seen, request, own)
+        if own and self.settings.by == "item":
+            weights = evidence_weights(own[1], self.settings, self.history.feedback)
+            return self.by_evidence(seen, weights, seen, request)
+        starts, sources, weights = self._sources
+        part = slice(starts[user], starts[user + 1])
+        return self.by_evidence(sources[part], weights[part], seen, request)
+
+    def by_evidence(
+        self, sources: np.ndarray, weights: np.ndarray, seen: np.ndarray, request: Request
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """One list, from weighted items in an item model or weighted users in a user model."""
+        n, allowed, include_seen, fill = request
+        items, scores = np.empty(n, np.int32), np.empty(n)
+        count = rank_one(
+            sources,
+            weights,
+            _NOTHING if include_seen else seen,
+            *self._links,
+            allowed,
+            self._popular if fill else _NOTHING,
+            self._sums(),
+            items,
+            scores,
+        )
+        return (items, scores) if count == n else (items[:count], scores[:count])
+
+    def for_users(self, users: np.ndarray, request: Request, threads: int) -> Iterator[Ranked]:
+        """The lists of many users, in their order, a block at a time. There is always a block."""
+        seen_starts = (
+            np.zeros_like(self._seen_starts) if request.include_seen else self._seen_starts
+        )
+        popular = self._popular if request.fill else _NOTHING
+
+        def rank(block: np.ndarray) -> Ranked:
+            shape = (len(block), request.n)
+            ranked = Ranked(np.empty(shape, np.int32), np.empty(shape), np.empty(len(block), int))
+            if self._predictor:
+                for at, user in enumerate(block.tolist()):
+                    items, scores = self.for_user(user, request)
+                    count = ranked.counts[at] = len(items)
+                    ranked.items[at, :count], ranked.scores[at, :count] = items, scores
+            else:
+                context = (self._links, request.allowed, popular, self._sums())
+                rank_many(block, *self._sources, seen_starts, self._seen, *context, *ranked)
+            return ranked
+
+        size = min(
+            _USERS_PER_BLOCK, _ROWS_PER_BLOCK // max(request.n, 1), len(users) // (2 * threads)
+        )
+        size = 16 if self._predictor else max(size, 16)
+        users = np.ascontiguousarray(users, np.int64)
+        blocks = [users[at : at + size] for at in range(0, max(len(users), 1), size)]
+        return in_order(rank, blocks, threads)
+
+    def _by_rating(
+        self,
+        predictor: Predictor,
+        user: int,
+        seen: np.ndarray,
+        request: Request,
+        own: tuple[np.ndarray, np.ndarray] | None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        seen = _NOTHING if request.include_seen else seen
+        wanted = request.allowed.copy()
+        wanted[seen] = False
+        candidates = np.flatnonzero(wanted)
+        predictions, support = predictor.unclipped(user, candidates, own)
+        candidates, predictions = candidates[support > 0], predictions[support > 0]
+        best = np.argsort(-predictions.round(PREDICTION_DIGITS), kind="stable")[: request.n]
+        items, scores = np.empty(request.n, np.int32), np.empty(request.n)
+        items[: len(best)], scores[: len(best)] = (
+            candidates[best],
+            predictor.clip(predictions[best]),
+        )
+        popular = self._popular if request.fill else _NOTHING
+        count = fill_one(len(best), seen, request.allowed, popular, self._sums(), items, scores)
+        return items[:count], scores[:count]

@@ -1,0 +1,75 @@
+"""The view `history` as a sparse matrix, through Arrow, with no Python object for a row."""
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+from cfdb import progress
+from cfdb.model.history import History
+from cfdb.store.engine import Connection
+
+_BATCH_ROWS = 1 << 20
+
+
+def read_history(
+    connection: Connection,
+    feedback: str,
+    more_users: str | None = None,
+    more_items: str | None = None,
+) -> History:
+    """Read `ratings` as `history` shows it. Queries may name more ids to give codes to."""
+    progress.step("Reading ratings")
+    users = _number_ids(connection, "user_id", more_users)
+    items = _number_ids(connection, "item_id", more_items)
+    shape = (len(users), len(items))
+    size = connection.execute("SELECT count(*) FROM ratings").fetchall()[0][0]
+    # Grouping every row in `history` takes several times the time and memory of adding up here.
+    unvalued = "1" if feedback == "count" else "'nan'::DOUBLE"
+    *pairs, values = _read_entries(connection, "ratings", unvalued, size)
+    matrix = csr_array((values, tuple(pairs)), shape)
+    if feedback == "rating" and matrix.nnz < size:
+        counts = csr_array((np.ones(size, np.int32), tuple(pairs)), shape)
+        _settle_repeats(connection, matrix, np.flatnonzero(counts.data > 1), unvalued)
+    connection.execute("DROP TABLE user_id_codes; DROP TABLE item_id_codes")
+    return History(users, items, matrix, feedback)
+
+
+def _number_ids(connection: Connection, column: str, more: str | None) -> pa.Array:
+    connection.execute(f"""
+        CREATE OR REPLACE TEMP TABLE {column}_codes AS
+        SELECT {column}, (row_number() OVER (ORDER BY {column}) - 1)::INTEGER AS code
+        FROM (SELECT DISTINCT {column} FROM ratings {f"UNION {more}" if more else ""})
+    """)
+    ids = connection.execute(f"SELECT {column} FROM {column}_codes ORDER BY code").to_arrow_table()
+    return ids.column(0).combine_chunks()
+
+
+def _read_entries(
+    connection: Connection, source: str, unvalued: str, size: int
+) -> list[np.ndarray]:
+    batches = connection.execute(f"""
+        SELECT users.code, items.code, coalesce(rating, {unvalued})
+        FROM {source} JOIN user_id_codes users USING (user_id) JOIN item_id_codes items USING (item_id)
+    """).to_arrow_reader(_BATCH_ROWS)
+    columns = [np.empty(size, dtype) for dtype in (np.int32, np.int32, np.float64)]
+    done = 0
+    for batch in batches:
+        for column, part in zip(columns, batch.columns, strict=True):
+            column[done : done + len(batch)] = part.to_numpy()
+        done += len(batch)
+        progress.step("Reading ratings", done, size)
+    return [column[:done] for column in columns]
+
+
+def _settle_repeats(
+    connection: Connection, matrix: csr_array, repeated: np.ndarray, unvalued: str
+) -> None:
+    """Where plain SQL rated a pair twice, take the value that `history` shows."""
+    owners = np.unique(np.searchsorted(matrix.indptr, repeated, side="right") - 1)
+    connection.register("repeaters", pa.table({"code": owners}))
+    source = """(
+        FROM history WHERE user_id IN (SELECT user_id FROM user_id_codes JOIN repeaters USING (code))
+    )"""
+    users, items, values = _read_entries(connection, source, unvalued, matrix.nnz)
+    matrix[users, items] = values
+    connection.unregister("repeaters")
