@@ -12,7 +12,10 @@ from cfdb.kernels.metrics import METRICS, Metric
 # Metrics that are fitted to the whole matrix, and so have no formula for a pair.
 FITTED_METRICS = {
     "ease": Metric(
-        None, ("ridge",), {"weight": "binary", "shrink": 0, "k": 200, "ridge": 250.0}, False
+        None,
+        ("ridge",),
+        {"weight": "binary", "min_overlap": 0, "shrink": 0, "k": 200, "ridge": 250.0},
+        False,
     ),
 }
 MODEL_METRICS = METRICS | FITTED_METRICS

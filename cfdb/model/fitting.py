@@ -1,24 +1,31 @@
 """Fitting a model's parts to a history: its evidence, its baseline and its neighbours."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
 
 from cfdb import progress
+from cfdb.kernels.ease import ease
+from cfdb.kernels.inverse import strips
 from cfdb.kernels.lists import Lists, block_lists
 from cfdb.kernels.metrics import METRICS
 from cfdb.kernels.rows import Rows
 from cfdb.kernels.search import Search
 from cfdb.kernels.threads import in_order
+from cfdb.kernels.weight_lists import Gram, largest_lists
 from cfdb.limits import require_memory
 from cfdb.model.history import History, says_something, with_values
-from cfdb.settings import Settings
+from cfdb.settings import FITTED_METRICS, Settings
 
 # What serving a stored neighbour takes, at the peak of loading it.
 BYTES_PER_NEIGHBOR = 32
+# Rows of a fitted metric's weights that are computed together.
+_FITTED_BLOCK = 64
 
 
 @dataclass(frozen=True)
@@ -87,17 +94,43 @@ def plan_search(history: History, settings: Settings, threads: int) -> tuple[Sea
     terms = METRICS[settings.metric].prepare(rows, **settings.parameters)
     search = Search(rows, terms, settings.min_overlap, settings.shrink, threads, count_overlap=True)
     k = settings.k or len(rows)
-    size = int(search.capacities(k).sum())
-    work = f"A model of up to {size:,} neighbours for {len(rows):,} {settings.by}s"
-    require_memory(BYTES_PER_NEIGHBOR * size, work, "Choose a smaller k.")
+    _require_room(int(search.capacities(k).sum()), len(rows), settings.by)
     return search, k
 
 
 def neighbor_lists(history: History, settings: Settings, threads: int) -> Iterator[Lists]:
     """Every id's neighbours, a block of ids at a time."""
+    if settings.metric in FITTED_METRICS:
+        yield from _fitted_lists(history, settings, threads)
+        return
     search, k = plan_search(history, settings, threads)
     search.sum_head()
-    blocks = search.blocks(k)
-    for done, lists in enumerate(in_order(partial(block_lists, search, k=k), blocks, threads), 1):
+    yield from _each_block(partial(block_lists, search, k=k), search.blocks(k), threads)
+
+
+def _fitted_lists(history: History, settings: Settings, threads: int) -> Iterator[Lists]:
+    matrix = compared_rows(history, settings)
+    size = matrix.shape[0]
+    k = min(settings.k or size, size)
+    _require_room(size * k, size, settings.by)
+    # The blocks run on our own threads, so BLAS's would only compete with them.
+    with threadpool_limits(1, "blas"):
+        weights = ease(matrix, threads, **settings.parameters)
+        raters = Gram(with_values(matrix, np.ones(matrix.nnz, np.int8)))
+        rules = (k, settings.via, settings.min_overlap, settings.shrink)
+        yield from _each_block(
+            lambda block: largest_lists(weights, raters, block, *rules),
+            strips(size, _FITTED_BLOCK),
+            threads,
+        )
+
+
+def _each_block(lists_of: Callable[[Any], Lists], blocks: list, threads: int) -> Iterator[Lists]:
+    for done, lists in enumerate(in_order(lists_of, blocks, threads), 1):
         progress.step("Finding neighbours", done, len(blocks))
         yield lists
+
+
+def _require_room(neighbors: int, ids: int, by: str) -> None:
+    work = f"A model of up to {neighbors:,} neighbours for {ids:,} {by}s"
+    require_memory(BYTES_PER_NEIGHBOR * neighbors, work, "Choose a smaller k.")
