@@ -5,8 +5,8 @@ SELECT user_id, item_id,
        sum(coalesce(rating, 1)) AS rating,
        -- end
        -- if ratings
-       arg_max(rating, epoch_us(coalesce(rated_at, TIMESTAMP '0001-01-01'))::HUGEINT * 1099511627776
-                       + rowid) AS rating,
+       -- No time is earliest, and on a tie the later row wins.
+       arg_max(rating, (coalesce(rated_at, '-infinity'), rowid)) AS rating,
        -- end
        max(rated_at) AS rated_at
 FROM main.ratings

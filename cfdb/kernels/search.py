@@ -1,5 +1,7 @@
 """Planning a similarity search by the matrix's shape, and running it block by block."""
 
+from functools import partial
+
 import numpy as np
 
 from cfdb import progress
@@ -72,7 +74,7 @@ class Search:
             *(numbers.astype(precision) for numbers in (own, other, rules)),
             ROUNDING if is_signed else 0.0,
         )
-        self._scratch = per_thread(self._new_scratch)
+        self._scratch = per_thread(partial(_new_scratch, self.candidates, self.sums))
 
     def sum_head(self) -> None:
         """Sum the longest rows ahead of time, which pays where one process computes every row."""
@@ -142,12 +144,13 @@ class Search:
         to_balance = min(8 * self.threads, work[-1] // 1_000_000)
         return even_ranges(work, int(max(to_balance, work[-1] // BLOCK_WORK)))
 
-    def _new_scratch(self) -> Scratch:
-        size = self.candidates + MASK_WIDTH
-        columns, places = np.zeros(size, np.uint32), np.zeros(size, np.uint32)
-        sums, pairs = aligned(size, self.sums), aligned(size, self.sums)
-        keys, spare = (aligned(size, np.dtype(np.int32)) for _ in range(2))
-        return Scratch(sums, columns, pairs, np.zeros(size), keys, places, spare)
+
+def _new_scratch(candidates: int, record: np.dtype) -> Scratch:
+    size = candidates + MASK_WIDTH
+    columns, places = np.zeros(size, np.uint32), np.zeros(size, np.uint32)
+    sums, pairs = aligned(size, record), aligned(size, record)
+    keys, spare = (aligned(size, np.dtype(np.int32)) for _ in range(2))
+    return Scratch(sums, columns, pairs, np.zeros(size), keys, places, spare)
 
 
 def _is_delicate(terms: Terms) -> bool:

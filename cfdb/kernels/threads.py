@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -54,18 +54,21 @@ def run_all(work: Callable[[Task], object], tasks: Iterable[Task], threads: int)
     deque(in_order(work, tasks, threads), maxlen=0)
 
 
-def per_thread(make: Callable[[], Result]) -> Callable[[], Result]:
-    """A getter that makes one value for each thread that calls it."""
-    local = threading.local()
+class per_thread(threading.local, Generic[Result]):
+    """A getter that makes one value for each thread that calls it. A pickled copy starts empty."""
 
-    def get() -> Result:
+    def __init__(self, make: Callable[[], Result]) -> None:
+        self._make = make
+
+    def __call__(self) -> Result:
         try:
-            return local.value
+            return self._value
         except AttributeError:
-            local.value = make()
-            return local.value
+            self._value: Result = self._make()
+            return self._value
 
-    return get
+    def __reduce__(self) -> tuple[Any, ...]:
+        return per_thread, (self._make,)
 
 
 def even_ranges(cumulative_cost: np.ndarray, count: int) -> list[tuple[int, int]]:

@@ -3,20 +3,18 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import duckdb
 import sqlalchemy
 from duckdb import DuckDBPyConnection as Connection
 
 from cfdb.errors import Error
+from cfdb.store.forks import no_fork
 from cfdb.store.quoting import literal
-
-# A forked child aborts at exit if it inherits the module's own open connection.
-os.register_at_fork(before=lambda: duckdb.default_connection().close())
 
 
 @lru_cache(maxsize=64)
@@ -37,16 +35,13 @@ def engine(database: str, read_only: bool, process: int) -> sqlalchemy.Engine:
 @contextmanager
 def connect(database: str | Path, read_only: bool = False) -> Iterator[Connection]:
     """DuckDB's own connection, which Arrow transfers need. It takes no cfdb lock."""
-    pooled = engine(str(database), read_only, os.getpid()).raw_connection()
-    try:
-        connection = cast(Connection, pooled.driver_connection).duplicate()
-        try:
-            connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-            yield connection
-        finally:
-            connection.close()
-    finally:
-        pooled.close()
+    with (
+        no_fork(),
+        closing(engine(str(database), read_only, os.getpid()).raw_connection()) as pooled,
+        closing(cast(Any, pooled.driver_connection).duplicate()) as connection,
+    ):
+        connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        yield connection
 
 
 @contextmanager

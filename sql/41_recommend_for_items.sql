@@ -1,0 +1,6 @@
+-- The best items to go with a cart, in which each item has weight 1 and counts as seen.
+CREATE OR REPLACE MACRO recommend_for_items(
+    ids, n := 10, model := 'default', among := NULL, "exclude" := [], include_seen := false,
+    fill := true
+) AS TABLE
+FROM cfdb_list(NULL, ids, n, model, 'item', among, "exclude", include_seen, fill);

@@ -1,0 +1,5 @@
+-- The nearest items to one, best first.
+CREATE OR REPLACE MACRO similar_items(
+    "item", n := 10, model := 'default', among := NULL, "exclude" := []
+) AS TABLE
+SELECT * RENAME (id AS item_id) FROM cfdb_similar('item', "item", n, model, among, "exclude");
