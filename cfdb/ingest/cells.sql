@@ -5,9 +5,11 @@
 CREATE MACRO stripped(cell) AS
     nullif(regexp_replace(cell, '^[\pZ\t-\r\x1c-\x1f\x85]+|[\pZ\t-\r\x1c-\x1f\x85]+$', '', 'g'), '');
 
-CREATE MACRO clean_text(cell) AS nfc_normalize(
-    CASE WHEN ascii(cell) BETWEEN 33 AND 126 AND ascii(cell[-1]) BETWEEN 33 AND 126 THEN cell
-         ELSE stripped(cell) END);
+CREATE MACRO clean_text(cell) AS CASE
+    WHEN strlen(cell) = length(cell) AND cell >= '!' AND ascii(cell[-1]) > 32 THEN cell
+    -- nfc_normalize stops at a NUL.
+    ELSE list_aggregate([nfc_normalize(part) FOR part IN string_split(stripped(cell), chr(0))],
+                        'string_agg', chr(0)) END;
 
 CREATE MACRO number_id(cell) AS
     CASE WHEN isnan(cell) THEN NULL

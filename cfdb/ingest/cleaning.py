@@ -73,8 +73,8 @@ def clean(source: Any, work: Workspace, feedback: str | None, skip_bad: bool) ->
 def _add(stage: Stage, table: Table, feedback: str | None) -> None:
     """Stage a table's plain values, and the text of those that are not plain."""
     columns = find_columns(table, stage.work.choices, feedback)
-    if "rating" not in columns and (value := _unknown_value(stage.work, table, columns)):
-        columns["rating"] = value
+    if "rating" not in columns and (unknown := _unknown_value(stage.work, table, columns)):
+        columns["rating"] = unknown
     if "rating" not in columns and feedback == "rating":
         raise missing_column(table, "rating")
     selected = []
@@ -116,7 +116,7 @@ def _read_spellings(stage: Stage, rows: str) -> str:
     numbers, times = work.first(f"SELECT count(rating_text), count(time_text) FROM {rows}")
     if numbers:
         # A plain fraction shows that the column has decimal points.
-        fraction = f"SELECT min(abs(rating % 1))::VARCHAR FROM {rows} WHERE rating % 1 <> 0"
+        fraction = f"(SELECT '0.5' FROM {rows} WHERE rating % 1 <> 0 LIMIT 1)"
         texts = f"SELECT rating_text FROM {rows} WHERE {_HAS_IDS} UNION ALL {fraction}"
         with _locating(stage, rows, "rating"):
             lookup = values.read_numbers(work, texts, stage.parts[0][0].separator)

@@ -107,12 +107,12 @@ def find_columns(
 
 
 def missing_column(table: Table, role: str) -> Error:
-    problem = f"{table.name} has no {role} column that cfdb knows by name or position."
-    cure = "Pass --separator if that is several." if len(table.columns) == 1 else ""
-    return Error(
-        f"{problem} Its columns are {_listed(table.columns)}.\n"
-        f"Choose one with --{role}. {cure if table.separator else ''}".strip()
-    )
+    cure = f"Choose one with --{role}"
+    if table.separator and len(table.columns) == 1:
+        cure = "If that is several, pass --separator"
+    elif table.is_grid and table.has_header:
+        cure += ", or pass --no-header if that row is data"
+    return Error(f"{table.name} has no {role} column among {_listed(table.columns)}.\n{cure}.")
 
 
 def _names(choices: dict[str, Choice]) -> dict[str, tuple[str, ...]]:

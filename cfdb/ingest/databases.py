@@ -14,7 +14,7 @@ def read_database(url: str, work: Workspace) -> Table:
     """Stream the rows to disk. The transaction is never committed."""
     table, query = work.options.table, work.options.query
     name = "the query" if table is None else f"table {quoted(table)}"
-    with connected(url, must_exist=True) as remote:
+    with connected(url) as remote:
         streaming = {"stream_results": True, "no_parameters": True}
         if query is None:
             result = remote.execute(_everything_in(remote, table), execution_options=streaming)

@@ -78,11 +78,11 @@ def _whole_records(name: str, path: Path, separator: str) -> Iterator[Record]:
 
 
 def _records(source: Iterable[str], separator: str) -> Iterator[Record]:
-    """The records of lines, blank ones apart. The cells of a faulty one are its lines."""
+    """Records as DuckDB counts them, without empty lines. A faulty one's cells are its lines."""
     if len(separator) > 1:
         for number, line in enumerate(source, 1):
-            if line.strip():
-                yield Record(number, line.rstrip("\r\n").split(separator))
+            if text := line.rstrip("\r\n"):
+                yield Record(number, text.split(separator))
         return
     held: list[str] = []
 
@@ -95,8 +95,7 @@ def _records(source: Iterable[str], separator: str) -> Iterator[Record]:
     number = 1
     while True:
         try:
-            cells = next(reader)
-            if (len(cells) > 1 and separator != " ") or "".join(cells).strip():
+            if cells := next(reader):
                 yield Record(number, cells)
         except StopIteration:
             return

@@ -20,7 +20,7 @@ from cfdb.errors import Error
 from cfdb.ingest.delimited import read_delimited
 from cfdb.ingest.json_rows import read_json
 from cfdb.ingest.sheets import read_sheet
-from cfdb.ingest.table import Table, Workspace, parquet
+from cfdb.ingest.table import Table, Workspace, parquet, unreadable
 from cfdb.ingest.text import as_utf8
 
 _ZIP = rb"PK\x03\x04"
@@ -64,8 +64,7 @@ def read_file(name: str, work: Workspace) -> Table:
     try:
         return _read(name, path, work)
     except (duckdb.InvalidInputException, duckdb.IOException) as error:
-        cause = re.sub(r"""["'][^"']*scratch_\d+["']""", name, str(error).splitlines()[0])
-        raise Error(f"{name} cannot be read: {cause.partition('Error: ')[2]}") from None
+        raise unreadable(name, error) from None
 
 
 def _read(name: str, path: Path, work: Workspace) -> Table:

@@ -120,7 +120,7 @@ def _below_title(rows: list[list[str]], filled: list[int]) -> int:
 def _is_header(row: list[str], below: list[list[str]], work: Workspace) -> bool:
     """Whether a row has a known name, or words above a column of figures."""
     if _has_figures(row):
-        return False
+        return roles_named(row[:1], work.choices) > 0
     if roles_named(row, work.choices):
         return True
     for name, *cells in zip(
@@ -128,6 +128,8 @@ def _is_header(row: list[str], below: list[list[str]], work: Workspace) -> bool:
     ):
         values = [cell for cell in cells if not _NO_VALUE.fullmatch(cell)]
         figures = sum(_has_figures([value]) for value in values)
-        if 2 * figures > len(values) and not (_NO_VALUE.fullmatch(name) or re.search(r"\d", name)):
+        if figures > 0.9 * len(values) and not (
+            _NO_VALUE.fullmatch(name) or re.search(r"\d", name)
+        ):
             return True
     return False

@@ -142,7 +142,7 @@ def _typed(stage: Stage, column: str, name: str) -> str:
         return f"lower({cell}) IN {_TRUE}"
     if integers == cells:
         return f"{cell}::BIGINT"
-    if 2 * figures <= cells:
+    if 2 * figures < cells:
         return column
     try:
         for kind, read in (

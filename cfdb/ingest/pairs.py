@@ -27,10 +27,8 @@ def read_pairs(
     with workspace({"user": user, "item": item}, options) as work:
         stage = Stage(work)
         for table in tables(source, work):
-            cells = ", ".join(column.sql for column in table.columns)
-            is_blank = f"clean_text(concat(fault, {cells})) IS NULL" if table.is_grid else "false"
-            stage.add(table, find_columns(table, work.choices), [f"{is_blank} AS is_blank"])
-        rows = f"(FROM {stage.rows()} WHERE NOT is_blank)"
+            stage.add(table, find_columns(table, work.choices), [])
+        rows = stage.rows()
         stage.refuse_bad(rows, _CHECKS, "Fix or remove them.")
         query = f"SELECT user_id, item_id FROM {rows} ORDER BY position"
         return work.connection.execute(query).to_arrow_table()

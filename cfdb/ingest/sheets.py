@@ -48,10 +48,8 @@ def _sheets(name: str, path: Path, chosen: str | None) -> dict[str, list[list[An
             if not titles:
                 listed = ", ".join(map(quoted, book.sheet_names))
                 raise Error(f"{name} has no sheet {quoted(str(chosen))}. Its sheets are {listed}.")
-            return {
-                title: book.get_sheet_by_name(title).to_python(skip_empty_area=False)
-                for title in titles
-            }
+            sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
+            return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
     except CalamineError as error:
         raise Error(f"{name} cannot be read as a workbook: {error}") from None
 

@@ -7,6 +7,7 @@ from cfdb.errors import Error
 from cfdb.ids import MAX_ID_LENGTH
 from cfdb.ingest import values
 from cfdb.ingest.table import Column, Table, Workspace, copy_to, counted, parquet, quoted
+from cfdb.store.quoting import literal
 
 # A row's position is its file's number above these bits, and its index in that file below.
 PART_BITS = 40
@@ -43,30 +44,35 @@ class Stage:
         self.work = work
         self.parts: list[tuple[Table, dict[str, Column]]] = []
         self._paths: list[Path] = []
+        # For each id, the parts in which all are like 42.0: a float column saved as text.
+        self._float_parts: dict[str, list[int]] = {}
 
     def add(self, table: Table, columns: dict[str, Column], others: list[str]) -> None:
         """Copy a table's ids, and the SQL expressions `others`."""
-        roles = [role for role in ("user", "item") if role in columns]
-        ids = [f"{values.as_id(columns[role])} AS {role}_id" for role in roles]
-        selected = ", ".join([*ids, "fault", *others])
+        ids = {f"{role}_id": columns[role] for role in ("user", "item") if role in columns}
+        selected = [f"{values.as_id(column)} AS {name}" for name, column in ids.items()]
+        selected += ["fault", f"{_is_layout(table, columns)} AS is_layout", *others]
         path = self.work.new_path()
         table.run(
-            self.work.connection, lambda rows: copy_to(path, f"SELECT {selected} FROM {rows}")
+            self.work.connection,
+            lambda rows: copy_to(path, f"SELECT {', '.join(selected)} FROM {rows}"),
         )
+        for name in ids if table.is_grid else ():
+            other = f"NOT is_layout AND NOT regexp_full_match({name}, '-?(0|[1-9]\\d*)\\.0')"
+            if not self.work.first(f"SELECT 1 FROM {parquet(path)} WHERE {other} LIMIT 1"):
+                self._float_parts.setdefault(name, []).append(len(self.parts))
         self.parts.append((table, columns))
         self._paths.append(path)
 
     def rows(self) -> str:
         """A query of all that was added, which any connection can run."""
-        staged = parquet(*self._paths)
         ids = ", ".join(
-            f"{values.whole_ids(self.work, staged, f'{role}_id')} AS {role}_id"
-            for role in ("user", "item")
-            if role in self.parts[0][1]
+            f"if(file_index IN {parts}, {name}[:-3], {name}) AS {name}"
+            for name, parts in self._float_parts.items()
         )
-        return f"""(SELECT * REPLACE ({ids}),
+        return f"""(SELECT * {f"REPLACE ({ids})" if ids else ""},
                            (file_index::BIGINT << {PART_BITS}) + file_row_number AS position
-                    FROM {staged})"""
+                    FROM {parquet(*self._paths)} WHERE NOT is_layout)"""
 
     def roles(self) -> dict[str, str | int]:
         """The first table's columns in use, by name or else by position."""
@@ -88,3 +94,17 @@ class Stage:
             check, text = next(each for each in zip(checks, texts, strict=True) if each[1])
             problem = self.describe(position, check.role, text, check.complaint or text)
             raise Error(f"{problem} ({counted(count, 'such row')}).\n{cure}")
+
+
+def _is_layout(table: Table, columns: dict[str, Column]) -> str:
+    """SQL for whether a row is empty, or is the header again, as in files joined with `cat`."""
+    if not table.is_grid:
+        return "false"
+    cells = ", ".join(column.sql for column in table.columns)
+    named = " AND ".join(
+        f"clean_text({column.sql}) = {literal(column.name)}" for column in columns.values()
+    )
+    item = columns["item"]
+    return f"""CASE WHEN item_id IS NULL THEN clean_text(concat(fault, {cells})) IS NULL
+                    WHEN item_id = {literal(item.name)} THEN coalesce({named}, false)
+                    ELSE false END"""

@@ -2,20 +2,25 @@
 
 import csv
 import json
+import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
+from cfdb.errors import Error
 from cfdb.ingest.options import Choice, Options
 from cfdb.store import engine
 from cfdb.store.quoting import literal
 
 MAX_LINE_LENGTH = 1_000_000
+MAX_COLUMNS = 1_000
 _MEMORY_LIMIT = 3 * 2**30
 _MOST_THREADS = 12  # each needs a share of that memory which it cannot spill
 
@@ -55,6 +60,13 @@ class Table:
     # Gives `rows` again, from a slower reader that copes where DuckDB's gives up.
     reread: Callable[[], str] | None = None
 
+    def __post_init__(self) -> None:
+        if len(self.columns) > MAX_COLUMNS:
+            raise Error(
+                f"{self.name} has {len(self.columns):,} columns, and the limit is {MAX_COLUMNS:,}. "
+                "If it is a matrix, save it with a row for each user and item."
+            )
+
     @property
     def has_header(self) -> bool:
         return any(column.name for column in self.columns)
@@ -66,9 +78,9 @@ class Table:
         """Execute a statement built around the rows."""
         try:
             return connection.execute(statement(f"({self.rows})")).fetchall()
-        except duckdb.InvalidInputException:
+        except duckdb.InvalidInputException as error:
             if self.reread is None:
-                raise
+                raise unreadable(self.name, error) from None
         return connection.execute(statement(f"({self.reread()})")).fetchall()
 
 
@@ -158,18 +170,21 @@ def read_csv(path: Path, names: Sequence[str], settings: str) -> str:
                         hive_partitioning = false, {settings})"""
 
 
+def unreadable(name: str, error: duckdb.Error) -> Error:
+    """DuckDB's complaint about a file, under the name by which the user knows it."""
+    cause = str(error).splitlines()[0].split("Error: ", 1)[-1]
+    cause = re.sub(r""" ?["'][^"']*scratch_\d+["']""", "", cause)
+    return Error(f"{name} cannot be read: {cause}")
+
+
 def cell_text(value: Any) -> str:
     """A Python value as a text file would hold it."""
     if isinstance(value, str):
         return value
     if value is None:
         return ""
-    if isinstance(value, float):
-        if value.is_integer():
-            return str(int(value))
-        # A fourth decimal keeps 1.234 from looking like a thousand and more.
-        text = str(value)
-        return text + "0" if text[-4:-3] == "." else text
+    if isinstance(value, float | Decimal) and math.isfinite(value) and value == int(value):
+        return str(int(value))
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, bytes | memoryview):

@@ -37,7 +37,10 @@ days AS (
            END AS clear
     FROM clocks)
 SELECT text,
-       finite(TRY_CAST(replace(text, ',', '.') AS DOUBLE)) AS number,
+       finite(TRY_CAST(CASE WHEN regexp_full_match(text, '\d{1,3}([,.''\pZ]\d{3}){2,}')
+                            THEN regexp_replace(text, '\D', '', 'g')
+                            ELSE replace(text, ',', '.')
+                       END AS DOUBLE)) AS number,
        coalesce(clear, try_strptime(unclear, ['%d %m %y', '%d %m %Y'])) + since_midnight AS dmy,
        coalesce(clear, try_strptime(unclear, ['%m %d %y', '%m %d %Y'])) + since_midnight AS mdy,
        coalesce(clear, try_strptime(unclear, '%y %m %d')) + since_midnight AS ymd

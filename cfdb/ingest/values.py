@@ -26,7 +26,7 @@ def is_number(column: Column) -> bool:
 
 def as_id(column: Column) -> str:
     """SQL for what cfdb.ids.as_id gives; NULL for an empty cell."""
-    if column.type.endswith(("]", ")")) and not column.type.startswith(("DECIMAL", "ENUM")):
+    if column.type.endswith("]") or column.type.startswith(("STRUCT", "MAP", "JSON")):
         raise Error(f"Column {column.label} holds lists or records. Give each id a row of its own.")
     if is_fraction(column):
         return f"number_id({column.sql})"
@@ -52,27 +52,22 @@ def as_time(column: Column) -> str:
                     ELSE plain_epoch(TRY_CAST({text} AS DOUBLE)) END"""
 
 
-def whole_ids(work: Workspace, rows: str, column: str) -> str:
-    """SQL for an id column. One that is all like 42.0 is a float column saved as text."""
-    other = f"NOT regexp_full_match({column}, '-?(0|[1-9]\\d*)\\.0')"
-    if work.first(f"SELECT 1 FROM {rows} WHERE {other} LIMIT 1"):
-        return column
-    return f"{column}[:-3]"
-
-
 def read_numbers(work: Workspace, texts: str, separator: str | None) -> str:
     """A query of (text, value) for the texts that a query gives; NULL where one is no number."""
     readings = _readings(work, texts, "numbers.sql")
-    unclear, points, commas, unclear_commas = work.first(f"""
+    unclear, unclear_commas, points, commas = work.first(f"""
         SELECT min(text) FILTER (by_point <> by_comma),
-               count(by_point) FILTER (by_comma IS NULL),
-               count(by_comma) FILTER (by_point IS NULL),
-               count(*) FILTER (by_point <> by_comma AND contains(text, ','))
+               count(*) FILTER (by_point <> by_comma AND contains(text, ',')) > 0,
+               count(by_point) FILTER (by_comma IS NULL) > 0,
+               count(by_comma) FILTER (by_point IS NULL) > 0
         FROM {readings}""")
     if work.options.decimal:
         by_comma = work.options.decimal == ","
-    elif bool(points) != bool(commas):
-        by_comma = bool(commas)
+    elif points and not commas:
+        by_comma = False
+    # Outside text files, 1.234 may be a true number among texts such as 2,5.
+    elif commas and not points and separator:
+        by_comma = True
     elif unclear and (commas or unclear_commas or separator == ";"):
         raise Ambiguous(
             unclear,

@@ -1,0 +1,40 @@
+"""A folder with a database in it, shared by the tests of loading."""
+
+import pytest
+
+from cfdb import Error
+from cfdb.ingest import load_items, load_ratings
+from cfdb.store.file import DatabaseFile
+
+
+class Folder:
+    def __init__(self, path):
+        self.path = path
+        self.file = DatabaseFile(path / "test.duckdb")
+
+    def write(self, content, name="data.csv"):
+        path = self.path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def load(self, content, **options):
+        return load_ratings(self.file, self.write(content), **options)
+
+    def load_items(self, content, **options):
+        return load_items(self.file, self.write(content), **options)
+
+    def refusal(self, content, **options):
+        with pytest.raises(Error) as caught:
+            self.load(content, **options)
+        return str(caught.value)
+
+    def query(self, sql):
+        with self.file.reading() as connection:
+            return connection.execute(sql).fetchall()
+
+    def ratings(self):
+        return self.query("SELECT user_id, item_id, rating FROM ratings ORDER BY ALL")
+
+
+def rows(table):
+    return [tuple(row.values()) for row in table.to_pylist()]
