@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from cfdb import progress
 from cfdb.errors import Error
-from cfdb.settings import DECLARED, PARAMETERS, Settings, remember, resolve
+from cfdb.queries import DEFAULT_MODEL
+from cfdb.settings import Settings, remember, resolve
 from cfdb.store import macros, models, schema
 from cfdb.store.file import DatabaseFile
 
@@ -53,7 +54,8 @@ def refresh(
             stale = [
                 model
                 for model in wanted
-                if force or not _is_current(stored.get(model), wanted[model], settings[model], fingerprint)
+                if force
+                or not _is_current(stored.get(model), wanted[model], settings[model], fingerprint)
             ]
             sizes = {model: row["neighbors"] for model, row in stored.items()}
             if not stale:
@@ -70,22 +72,16 @@ def refresh(
     return [Refreshed(model, sizes[model], model in stale) for model in wanted]
 
 
-def stored_settings(row: Mapping[str, Any]) -> Settings:
-    """The settings that a stored model was built with."""
-    common = {name: row[name] for name in DECLARED if name not in PARAMETERS}
-    return Settings(**common, **row["parameters"])
-
-
 def _wanted(
     stored: Mapping[str, Any], name: str | None, changes: Mapping[str, Any], afresh: bool
 ) -> dict[str, dict[str, Any]]:
     """The models to consider, each with its named settings."""
     named = {model: json.loads(row["named"]) for model, row in stored.items()}
     if name is None and not changes:
-        return named or {models.DEFAULT_MODEL: {}}
-    name = models.DEFAULT_MODEL if name is None else name
+        return named or {DEFAULT_MODEL: {}}
+    name = DEFAULT_MODEL if name is None else name
     check_name(name)
-    if name not in named and name != models.DEFAULT_MODEL and not changes:
+    if name not in named and name != DEFAULT_MODEL and not changes:
         raise Error(
             f"There is no model {name!r}; the models are: {', '.join(named) or 'none'}. "
             "To make a new one, name at least one setting, such as --metric cosine."
@@ -106,7 +102,7 @@ def _is_current(
     if row is None or row["fingerprint"] != fingerprint or json.loads(row["named"]) != named:
         return False
     # A later cfdb may have other defaults. An unnamed neutral follows from the ratings.
-    return vars(stored_settings(row)) | {"neutral": settings.neutral} == vars(settings)
+    return vars(models.built_with(row)) | {"neutral": settings.neutral} == vars(settings)
 
 
 def _build(
@@ -138,7 +134,9 @@ def _build(
             links = spools.enter_context(spooled(LINKS, link_batches(blocks)))
             if not links.rows:
                 remarks.on_no_neighbors(name, settings)
-            fitted.append(Fitted(name, named, settings, fitting.fit_baseline(history, settings), links))
+            fitted.append(
+                Fitted(name, named, settings, fitting.fit_baseline(history, settings), links)
+            )
         progress.step("Finished computing; waiting to write")
         with file.writing() as connection:
             if models.erasures(connection) != erasures:

@@ -5,8 +5,9 @@ SELECT user_id, item_id,
        sum(coalesce(rating, 1)) AS rating,
        -- end
        -- if ratings
-       -- No time is earliest, and on a tie the later row wins.
-       arg_max(rating, (coalesce(rated_at, '-infinity'), rowid)) AS rating,
+       -- By time, none being earliest, and then by row. One number compares faster than a pair.
+       arg_max(rating, coalesce(epoch_us(rated_at), -9e18::BIGINT)::HUGEINT * 1e12::BIGINT + rowid)
+           AS rating,
        -- end
        max(rated_at) AS rated_at
 FROM main.ratings

@@ -2,6 +2,6 @@
 CREATE OR REPLACE VIEW models AS
 SELECT model, "by", metric, k, min_overlap, shrink, weight, neutral, via, rank_by, baseline,
        damping, predict_k,
-       -- parameters
+       /* a column for each metric parameter */
        neighbors, built_at
 FROM main.cfdb_models;

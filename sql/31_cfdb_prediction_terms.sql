@@ -1,49 +1,55 @@
--- The terms of the predictions of many pairs: one row per pair and neighbour that has a rating.
--- The arguments name two CTEs of the caller: a model's row, and distinct pairs of ids.
--- The `owner` is the id whose neighbours are stored, and the `other` is the rest of the pair.
-CREATE OR REPLACE MACRO cfdb_prediction_terms(request_cte, pairs_cte) AS TABLE
-WITH asked AS NOT MATERIALIZED (FROM query_table(request_cte)),
-     known AS NOT MATERIALIZED (
-         SELECT ids.* FROM main.cfdb_ids ids JOIN asked USING (model_id)
+-- The terms of predictions: one row per pair and neighbour that has a rating.
+-- `pairs_cte` names distinct pairs of user_id and item_id, each with a number, `pair`.
+-- A pair's `owner` is the id whose neighbours are stored, and its `other` is the remaining one.
+CREATE OR REPLACE MACRO cfdb_prediction_terms(model_name, pairs_cte) AS TABLE
+WITH cfdb_sides AS (
+         SELECT pair,
+                if(cfdb_model(model_name)['by'] = 'item', item_id, user_id) AS owner_id,
+                if(cfdb_model(model_name)['by'] = 'item', user_id, item_id) AS other_id
+         FROM query_table(pairs_cte)
      ),
-     owned AS MATERIALIZED (
-         SELECT pair.user_id, pair.item_id, owner.model_id, owner.code,
-                if(asked."by" = 'item', pair.user_id, pair.item_id) AS other_id
-         FROM query_table(pairs_cte) pair
-         CROSS JOIN asked
-         JOIN known owner
-           ON owner.kind = asked."by"
-          AND owner.id = if(asked."by" = 'item', pair.item_id, pair.user_id)
+     cfdb_owned AS MATERIALIZED (
+         SELECT pair, known.code AS owner, other_id, dense_rank() OVER (ORDER BY other_id) AS other
+         FROM cfdb_sides
+         JOIN cfdb_ids_of(model_name, cfdb_model(model_name)['by']) known ON known.id = owner_id
      ),
-     raters AS MATERIALIZED (
-         SELECT DISTINCT other_id AS user_id FROM owned, asked WHERE asked."by" = 'item'
-         -- if user_models
-         UNION
-         SELECT peer.id
-         FROM (SELECT DISTINCT model_id, code FROM owned, (SELECT "by" FROM asked) WHERE "by" = 'user') owner
-         JOIN main.cfdb_links link ON link.model_id = owner.model_id AND link.owner = owner.code
-         JOIN known peer ON peer.kind = 'user' AND peer.code = link.neighbor
-         -- end
+     cfdb_others AS (SELECT DISTINCT other_id, other FROM cfdb_owned),
+     cfdb_rated_by_item AS (
+         SELECT other, item_id AS neighbor_id, user_id, item_id, rating
+         FROM main.history JOIN cfdb_others ON other_id = user_id
      ),
-     rated AS MATERIALIZED (
-         SELECT if(asked."by" = 'item', items.code, users.code) AS code,
-                if(asked."by" = 'item', seen.item_id, seen.user_id) AS neighbor_id,
-                if(asked."by" = 'item', seen.user_id, seen.item_id) AS other_id,
-                seen.rating,
-                seen.rating - cfdb_baseline(asked, users.bias, items.bias) AS residual
-         FROM (FROM main.history SEMI JOIN raters USING (user_id)) seen
-         CROSS JOIN asked
-         LEFT JOIN (FROM known WHERE kind = 'user') users ON users.id = seen.user_id
-         LEFT JOIN (FROM known WHERE kind = 'item') items ON items.id = seen.item_id
-         WHERE seen.rating IS NOT NULL
+     cfdb_rated_by_user AS (
+         SELECT other, user_id AS neighbor_id, user_id, item_id, rating
+         FROM main.history JOIN cfdb_others ON other_id = item_id
+         WHERE user_id IN (
+             SELECT peer.id
+             FROM cfdb_ids_of(model_name, 'user') peer
+             WHERE peer.code IN (
+                 SELECT neighbor FROM cfdb_links_of(model_name) SEMI JOIN cfdb_owned USING (owner)
+             )
+         )
+     ),
+     cfdb_rated AS MATERIALIZED (
+         SELECT other, neighbor_id, rating,
+                if(cfdb_model(model_name)['by'] = 'item', items.code, users.code) AS neighbor,
+                rating - cfdb_baseline(model_name, users.bias, items.bias) AS residual
+         FROM query_table(cfdb_by(model_name, 'cfdb_rated')) seen
+         LEFT JOIN cfdb_ids_of(model_name, 'user') users ON users.id = seen.user_id
+         LEFT JOIN cfdb_ids_of(model_name, 'item') items ON items.id = seen.item_id
+         WHERE rating IS NOT NULL
+     ),
+     cfdb_every_term AS (
+         SELECT pair, neighbor_id, rank, similarity::DOUBLE AS similarity, overlap, rating, residual
+         FROM cfdb_owned
+         JOIN cfdb_links_of(model_name) USING (owner)
+         JOIN cfdb_rated USING (other, neighbor)
+     ),
+     cfdb_nearest_terms AS (
+         FROM cfdb_every_term
+         QUALIFY row_number() OVER (PARTITION BY pair ORDER BY rank)
+                 <= cfdb_model(model_name)['predict_k']
      )
-SELECT owned.user_id, owned.item_id, rated.neighbor_id, link.similarity::DOUBLE AS similarity,
-       link.overlap, rated.rating, rated.residual
-FROM owned
-JOIN main.cfdb_links link ON link.model_id = owned.model_id AND link.owner = owned.code
-JOIN rated ON rated.other_id = owned.other_id AND rated.code = link.neighbor
--- if predict_limits
-QUALIFY row_number() OVER (PARTITION BY owned.user_id, owned.item_id ORDER BY link.rank)
-        <= (SELECT coalesce(predict_k, 1e18::BIGINT) FROM asked)
--- end
-;
+FROM query_table(cfdb_if_suited(
+    model_name, 'predicts',
+    if(cfdb_model(model_name)['predict_k'] IS NULL, 'cfdb_every_term', 'cfdb_nearest_terms')
+));

@@ -1,48 +1,40 @@
 -- The list for a user or a cart: scored items first, then popular ones, filtered and cut to size.
+-- `scoring` names the CTE that scores.
 CREATE OR REPLACE MACRO cfdb_list(
-    who, cart, size, model_name, model_need, only_these, not_these, with_seen, with_fill
+    model_name, scoring, who, cart, size, only_these, not_these, with_seen, with_fill
 ) AS TABLE
-WITH cfdb_request AS MATERIALIZED (FROM cfdb_model(model_name, model_need, who)),
-     cfdb_own AS MATERIALIZED (FROM cfdb_seen(who, cart)),
-     cfdb_catalog AS MATERIALIZED (
-         SELECT ids.code, ids.id, ids.seen_by
-         FROM main.cfdb_ids ids JOIN cfdb_request USING (model_id)
-         WHERE ids.kind = 'item'
+WITH cfdb_own AS MATERIALIZED (FROM cfdb_seen(who, cart)),
+     cfdb_sums AS (
+         SELECT candidate, sum(contribution) AS score
+         FROM cfdb_evidence(model_name, who, 'cfdb_own')
+         GROUP BY candidate
+         HAVING score > 0
      ),
-     cfdb_scored AS (
-         SELECT coalesce(sums.item_id, item.id) AS item_id, sums.score
-         FROM (
-             SELECT code, item_id, sum((similarity * weight)::DOUBLE) AS score
-             FROM cfdb_evidence('cfdb_request', 'cfdb_own')
-             GROUP BY code, item_id
-         ) sums
-         LEFT JOIN cfdb_catalog item ON item.code = sums.code
+     cfdb_evidence_by_user AS (SELECT candidate, score, score FROM cfdb_sums),
+     cfdb_evidence_by_item AS (
+         SELECT id, score, score
+         FROM cfdb_sums JOIN cfdb_ids_of(model_name, 'item') ON code = candidate
      ),
-     -- if rating_ranks
-     cfdb_by_rating AS MATERIALIZED (
-         FROM cfdb_request WHERE rank_by = 'rating' AND id IS NOT NULL
-     ),
-     -- A neighbouring user may have rated an item that is newer than the model.
+     cfdb_ratable_by_item AS (SELECT id FROM cfdb_ids_of(model_name, 'item')),
+     cfdb_ratable_by_user AS (SELECT DISTINCT item_id AS id FROM cfdb_peer_history(model_name, who)),
      cfdb_pairs AS MATERIALIZED (
-         SELECT asked.id AS user_id, item.id AS item_id
-         FROM cfdb_by_rating asked,
-              (SELECT id FROM cfdb_catalog UNION SELECT item_id FROM cfdb_scored) item
+         SELECT row_number() OVER () AS pair, user_id, id AS item_id
+         FROM (SELECT cfdb_id(who)) cfdb_asker(user_id),
+              (FROM query_table(cfdb_by(model_name, 'cfdb_ratable')))
      ),
-     -- end
-     cfdb_candidates(cfdb_item, cfdb_score, cfdb_merit, cfdb_seen_by) AS (
-         SELECT item_id, score, score, 0 FROM cfdb_scored WHERE score > 0
-         -- if rating_ranks
-         AND NOT EXISTS (FROM cfdb_by_rating)
-         UNION ALL
+     cfdb_rating AS (
          -- Rounded, so that the order in which terms were added breaks no tie.
-         SELECT item_id, prediction, round(unclipped, 9), 0
-         FROM cfdb_predictions('cfdb_by_rating', 'cfdb_pairs') WHERE support > 0
-         -- end
+         SELECT item_id, prediction, round(unclipped, 9)
+         FROM cfdb_predictions(model_name, 'cfdb_pairs')
+         WHERE support > 0
+     ),
+     cfdb_candidates(cfdb_item, cfdb_score, cfdb_merit, cfdb_seen_by) AS (
+         SELECT *, 0 FROM query_table(scoring)
          UNION ALL
-         SELECT id, NULL, NULL, seen_by FROM cfdb_catalog
+         SELECT id, NULL, NULL, seen_by FROM cfdb_ids_of(model_name, 'item')
      ),
      cfdb_barred(cfdb_barred_item) AS (
-         SELECT cfdb_item FROM (SELECT item_id AS cfdb_item FROM cfdb_own) WHERE NOT with_seen
+         FROM (SELECT item_id AS cfdb_item FROM cfdb_own) WHERE NOT with_seen
          UNION ALL FROM cfdb_id_list(not_these)
          UNION ALL FROM main.cfdb_unavailable
      ),

@@ -3,4 +3,7 @@ CREATE OR REPLACE MACRO recommend_for_items(
     ids, n := 10, model := 'default', among := NULL, "exclude" := [], include_seen := false,
     fill := true
 ) AS TABLE
-FROM cfdb_list(NULL, ids, n, model, 'item', among, "exclude", include_seen, fill);
+FROM cfdb_list(
+    model, cfdb_if_suited(model, 'item', 'cfdb_evidence_by_item'),
+    NULL, ids, n, among, "exclude", include_seen, fill
+);

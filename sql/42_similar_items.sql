@@ -2,4 +2,4 @@
 CREATE OR REPLACE MACRO similar_items(
     "item", n := 10, model := 'default', among := NULL, "exclude" := []
 ) AS TABLE
-SELECT * RENAME (id AS item_id) FROM cfdb_similar('item', "item", n, model, among, "exclude");
+SELECT * RENAME (id AS item_id) FROM cfdb_similar(model, 'item', "item", n, among, "exclude");

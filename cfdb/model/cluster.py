@@ -18,7 +18,9 @@ _BLOCKS_IN_FLIGHT_PER_THREAD = 4
 _ATTEMPTS = 3
 
 
-def neighbor_lists(history: History, settings: Settings, threads: int, address: str) -> Iterator[Lists]:
+def neighbor_lists(
+    history: History, settings: Settings, threads: int, address: str
+) -> Iterator[Lists]:
     """Every id's neighbours, a block at a time, in the order that workers finish them."""
     if settings.metric not in METRICS:
         raise Error(f"{settings.metric} is solved on one machine. Refresh it without --scheduler.")

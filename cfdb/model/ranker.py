@@ -38,6 +38,14 @@ class Ranked(NamedTuple):
     counts: np.ndarray
 
 
+class Own(NamedTuple):
+    """A user's items, with their ratings or totals and their evidence."""
+
+    items: np.ndarray
+    values: np.ndarray
+    weights: np.ndarray
+
+
 class Ranker:
     """Ids are codes of the history; the code after the last user stands for any unknown one."""
 
@@ -72,21 +80,32 @@ class Ranker:
             assert baseline is not None
             self._predictor = Predictor(history, settings, neighbors, baseline)
 
-    def own_history(self, user: int) -> tuple[np.ndarray, np.ndarray]:
-        """The items that a user has seen, and their values."""
-        own = slice(self._seen_starts[user], self._seen_starts[user + 1])
-        return self._seen[own], self._values[own]
+    def with_recent(self, user: int, items: np.ndarray, values: np.ndarray | None) -> Own:
+        """A user's history after more ratings or events; without values, after a cart of items."""
+        part = slice(self._seen_starts[user], self._seen_starts[user + 1])
+        merged = np.union1d(self._seen[part], items)
+        is_count = self.history.feedback == "count"
+        totals = np.full(len(merged), 0 if is_count else np.nan)
+        totals[np.searchsorted(merged, self._seen[part])] = self._values[part]
+        recent = np.searchsorted(merged, items)
+        if values is not None:
+            totals[recent] = values + totals[recent] if is_count else values
+        weights = evidence_weights(totals, self.settings, self.history.feedback)
+        if values is None:
+            weights[recent] = 1
+        return Own(merged, totals, weights)
 
     def for_user(
-        self, user: int, request: Request, own: tuple[np.ndarray, np.ndarray] | None = None
+        self, user: int, request: Request, own: Own | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """One list's items and scores. `own` stands in for the user's history."""
-        seen = own[0] if own else self._seen[self._seen_starts[user] : self._seen_starts[user + 1]]
+        seen = (
+            own.items if own else self._seen[self._seen_starts[user] : self._seen_starts[user + 1]]
+        )
         if self._predictor:
             return self._by_rating(self._predictor, user, seen, request, own)
         if own and self.settings.by == "item":
-            weights = evidence_weights(own[1], self.settings, self.history.feedback)
-            return self.by_evidence(seen, weights, seen, request)
+            return self.by_evidence(seen, own.weights, seen, request)
         starts, sources, weights = self._sources
         part = slice(starts[user], starts[user + 1])
         return self.by_evidence(sources[part], weights[part], seen, request)
@@ -144,13 +163,13 @@ class Ranker:
         user: int,
         seen: np.ndarray,
         request: Request,
-        own: tuple[np.ndarray, np.ndarray] | None,
+        own: Own | None,
     ) -> tuple[np.ndarray, np.ndarray]:
         seen = _NOTHING if request.include_seen else seen
         wanted = request.allowed.copy()
         wanted[seen] = False
         candidates = np.flatnonzero(wanted)
-        predictions, support = predictor.unclipped(user, candidates, own)
+        predictions, support = predictor.unclipped(user, candidates, own[:2] if own else None)
         candidates, predictions = candidates[support > 0], predictions[support > 0]
         best = np.argsort(-predictions.round(PREDICTION_DIGITS), kind="stable")[: request.n]
         items, scores = np.empty(request.n, np.int32), np.empty(request.n)

@@ -18,6 +18,7 @@ from cfdb.store.engine import Connection, connect, user_errors
 from cfdb.store.forks import no_fork
 from cfdb.store.quoting import identifier, literal
 
+DEFAULT_TIMEOUT = 30.0
 _RETRY_SECONDS = 0.05
 _QUIET_WAIT_SECONDS = 1
 _HOLDER = re.compile(r"(?:is held|already open) in\s+(.*?\(PID \d+\))", re.DOTALL)
@@ -26,7 +27,7 @@ _HOLDER = re.compile(r"(?:is held|already open) in\s+(.*?\(PID \d+\))", re.DOTAL
 class DatabaseFile:
     """A path, and connections to it that last for one `with` block."""
 
-    def __init__(self, path: str | os.PathLike[str], timeout: float = 30) -> None:
+    def __init__(self, path: str | os.PathLike[str], timeout: float = DEFAULT_TIMEOUT) -> None:
         if str(path) in ("", ":memory:"):
             raise Error("A cfdb database is a file. Give a path, such as cfdb.duckdb.")
         if not isinstance(timeout, int | float) or not timeout >= 0:
@@ -48,8 +49,11 @@ class DatabaseFile:
     @contextmanager
     def writing(self, create: bool = False, atomic: bool = True) -> Iterator[Connection]:
         """A connection in one transaction. A new file appears only if the block succeeds."""
-        if log_of(self.path).exists() and self.path.exists():
-            with self._opened(write=False) as connection:  # A writer would apply a stranger's log.
+        if self.path.exists() and (
+            log_of(self.path).exists() or not locks.has_had_writer(self.path)
+        ):
+            # Look first: a writer would apply a stranger's log, and leave side files by it.
+            with self._opened(write=False) as connection:
                 schema.is_current(connection, self.path)
         while True:
             with self._opened(write=True, create=create) as connection:
@@ -63,6 +67,19 @@ class DatabaseFile:
                     return
                 progress.note(f"Upgrading {self.path} to the current format.")
                 self.rewrite(connection, schema.migrate)
+
+    def require(self) -> None:
+        if not self.path.exists():
+            raise Error(f"There is no database at {self.path}. `cfdb load` creates one.")
+
+    def version(self) -> object:
+        """A value that differs after any write, read without opening the file."""
+        stamps = []
+        for path in (self.path, log_of(self.path)):
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                stamps.append((status.st_ino, status.st_size, status.st_mtime_ns))
+        return stamps
 
     def rewrite(self, connection: Connection, change: Callable[[Path], None] | None = None) -> None:
         """Put a fresh copy of the live rows in the file's place. The connection is then spent."""
@@ -80,8 +97,8 @@ class DatabaseFile:
         with user_errors(), no_fork():
             if self.path.is_dir() or not self.path.parent.is_dir():
                 raise Error(f"{self.path} is not a file in a folder that exists.")
-            if not create and not self.path.exists():
-                raise Error(f"There is no database at {self.path}. `cfdb load` creates one.")
+            if not create:
+                self.require()
             started, said = time.monotonic(), False
             while True:
                 with ExitStack() as held:

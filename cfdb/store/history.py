@@ -44,21 +44,30 @@ def _number_ids(connection: Connection, column: str, more: str | None) -> pa.Arr
     return ids.column(0).combine_chunks()
 
 
-def _read_entries(
-    connection: Connection, source: str, unvalued: str, size: int
+def read_columns(
+    connection: Connection, query: str, most: int, dtypes: str, label: str
 ) -> list[np.ndarray]:
-    batches = connection.execute(f"""
-        SELECT users.code, items.code, coalesce(rating, {unvalued})
-        FROM {source} JOIN user_id_codes users USING (user_id) JOIN item_id_codes items USING (item_id)
-    """).to_arrow_reader(_BATCH_ROWS)
-    columns = [np.empty(size, dtype) for dtype in (np.int32, np.int32, np.float64)]
+    """A numeric result of at most `most` rows, streamed into arrays of these type codes."""
+    columns = [np.empty(most, dtype) for dtype in dtypes]
     done = 0
-    for batch in batches:
+    for batch in connection.execute(query).to_arrow_reader(_BATCH_ROWS):
         for column, part in zip(columns, batch.columns, strict=True):
             column[done : done + len(batch)] = part.to_numpy()
         done += len(batch)
-        progress.step("Reading ratings", done, size)
+        progress.step(label, done, most)
     return [column[:done] for column in columns]
+
+
+def _read_entries(
+    connection: Connection, source: str, unvalued: str, most: int
+) -> list[np.ndarray]:
+    query = f"""
+        SELECT users.code, items.code, coalesce(rating, {unvalued})
+        FROM {source}
+        JOIN user_id_codes users USING (user_id)
+        JOIN item_id_codes items USING (item_id)
+    """
+    return read_columns(connection, query, most, "iid", "Reading ratings")
 
 
 def _settle_repeats(

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, ReadWriteLock, Timeout
@@ -14,9 +14,13 @@ _POLL_SECONDS = 0.003
 @contextmanager
 def turn(path: Path, write: bool, deadline: float) -> Iterator[None]:
     """Hold a shared or an exclusive turn. Raises filelock.Timeout at the monotonic deadline."""
-    lock_path, queue_path = (path.with_name(f"{path.name}.{end}") for end in ("lock", "queue"))
-    needed = [path.parent, *(side for side in (lock_path, queue_path) if side.exists())]
-    if not all(os.access(place, os.W_OK) for place in needed):
+    lock_path, queue_path = _side_files(path)
+    if write:
+        with suppress(OSError):
+            for side in (queue_path, lock_path):
+                if not side.exists():  # Made here, the umask decides who may share them.
+                    side.touch()
+    if not all(os.access(place, os.W_OK) for place in (path.parent, lock_path, queue_path)):
         yield  # DuckDB's own lock keeps the file safe; only the fairness is lost.
         return
     lock = ReadWriteLock(lock_path, is_singleton=False)
@@ -27,6 +31,14 @@ def turn(path: Path, write: bool, deadline: float) -> Iterator[None]:
         yield
     finally:
         lock.close()
+
+
+def has_had_writer(path: Path) -> bool:
+    return all(side.exists() for side in _side_files(path))
+
+
+def _side_files(path: Path) -> tuple[Path, Path]:
+    return path.with_name(f"{path.name}.lock"), path.with_name(f"{path.name}.queue")
 
 
 def _acquire(acquire: Callable[[float], object], deadline: float) -> None:

@@ -1,14 +1,13 @@
 """The stored models: their rows, what they were built from, and dropping them."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
-from cfdb.errors import Error
+from cfdb.settings import DECLARED, PARAMETERS, Settings
 from cfdb.store import macros
 from cfdb.store.engine import Connection
 from cfdb.store.quoting import literal
-
-DEFAULT_MODEL = "default"
 
 
 def stored_models(connection: Connection) -> dict[str, dict[str, Any]]:
@@ -18,8 +17,8 @@ def stored_models(connection: Connection) -> dict[str, dict[str, Any]]:
 
 
 def stored_model(connection: Connection, name: str) -> dict[str, Any]:
-    query = f"SELECT m FROM cfdb_model({literal(name)}, 'any', NULL) m"
-    return connection.execute(query).fetchall()[0][0]
+    connection.execute(f"SELECT cfdb_if_suited({literal(name)}, 'any', NULL)").fetchall()
+    return stored_models(connection)[name]
 
 
 def named_settings(connection: Connection) -> dict[str, dict[str, Any]]:
@@ -27,13 +26,14 @@ def named_settings(connection: Connection) -> dict[str, dict[str, Any]]:
     return {name: json.loads(row["named"]) for name, row in stored_models(connection).items()}
 
 
+def built_with(row: Mapping[str, Any]) -> Settings:
+    """The settings in a model's row."""
+    common = {name: row[name] for name in DECLARED if name not in PARAMETERS}
+    return Settings(**common, **row["parameters"])
+
+
 def fingerprint(connection: Connection) -> str:
-    """A digest of `ratings` that any change alters, plain SQL's too, and no reordering does."""
-    query = """
-        SELECT concat(count(*), ':', sum(hash(hash(user_id), hash(item_id, rating, rated_at))))
-        FROM ratings
-    """
-    return connection.execute(query).fetchall()[0][0]
+    return connection.execute("FROM cfdb_fingerprint").fetchall()[0][0]
 
 
 def erasures(connection: Connection) -> int:
@@ -49,8 +49,7 @@ def delete_model(connection: Connection, name: str) -> None:
 
 def drop(connection: Connection, name: str) -> None:
     """Remove a model and its stored lists."""
-    if name not in (names := stored_models(connection)):
-        raise Error(f"There is no model {name!r}. The models are: {', '.join(names) or 'none'}.")
+    stored_model(connection, name)
     delete_model(connection, name)
     connection.execute(f"DELETE FROM cfdb_stored WHERE model = {literal(name)}")
     macros.install(connection)

@@ -1,0 +1,94 @@
+"""The commands that bring data in, change it, and send it out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from cfdb import progress
+from cfdb.cli import messages
+from cfdb.cli.options import database, file_options, together
+
+
+def _column(name: str) -> Any:
+    return click.option(
+        f"--{name}", metavar="COLUMN", help=f"The {name}'s column: name or position."
+    )
+
+
+source_options = together(
+    click.option("--skip-bad", is_flag=True, help="Skip and count rows that cannot be read."),
+    click.option("--table", help="With a URL: the table to read."),
+    click.option("--query", metavar="SQL", help="With a URL: the query to read."),
+    click.option("--sheet", help="The sheet of a workbook."),
+    click.option("--separator", help="The text between fields, where it is not found."),
+    click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
+    click.option("--encoding", help="The encoding of a text file that is not UTF-8."),
+    click.option(
+        "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where unclear."
+    ),
+    click.option(
+        "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="What 01/02/2024 means."
+    ),
+    file_options,
+)
+
+
+@click.command()
+@click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
+@together(*map(_column, ("user", "item", "rating", "time")))
+@click.option("--feedback", type=click.Choice(["rating", "count"]), help="What the values are.")
+@click.option("--add", is_flag=True, help="Add events even if the same ones are stored.")
+@click.option("--replace", is_flag=True, help="Replace all ratings.")
+@source_options
+def load(sources: Sequence[str], **options: Any) -> None:
+    """Load ratings or events from files, globs, - or a SQLAlchemy URL."""
+    _summarise(database().load(_one_or_all(sources), **options))
+
+
+@click.command("load-items")
+@click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
+@together(*map(_column, ("item", "title")))
+@source_options
+def load_items(sources: Sequence[str], **options: Any) -> None:
+    """Replace the catalogue. Every other column is kept, for --where."""
+    _summarise(database().load_items(_one_or_all(sources), **options))
+
+
+@click.command(context_settings={"ignore_unknown_options": True})  # A rating can be negative.
+@click.argument("user")
+@click.argument("item")
+@click.argument("rating", type=float, required=False)
+@file_options
+def rate(user: str, item: str, rating: float | None) -> None:
+    """Set a user's rating of an item, or on counts add an event."""
+    db = database()
+    db.file.require()
+    db.rate(user, item, rating)
+
+
+@click.command()
+@click.argument("users", nargs=-1, required=True, metavar="USER...")
+@file_options
+def forget(users: Sequence[str]) -> None:
+    """Erase users from every table, and from the file's bytes."""
+    erased = database().forget(*users)
+    progress.note(f"Erased {erased:,} ratings. Publish again to erase them from published copies.")
+
+
+@click.command()
+@click.argument("target", metavar="PATH|URL")
+@file_options
+def publish(target: str) -> None:
+    """Write a copy for tools that keep a file open, or tables to a SQL database."""
+    database().publish(target)
+    progress.note("Published.")
+
+
+def _one_or_all(sources: Sequence[str]) -> str | list[str]:
+    return sources[0] if len(sources) == 1 else list(sources)
+
+
+def _summarise(summary: object) -> None:
+    messages.clear()
+    click.echo(messages.printable(str(summary), keep="\n"))

@@ -1,0 +1,85 @@
+"""The commands that build, judge and remove models."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from cfdb import progress
+from cfdb.cli import output
+from cfdb.cli.options import (
+    database,
+    file_options,
+    output_options,
+    size_option,
+    threads_option,
+    together,
+)
+from cfdb.settings import DECLARED
+
+setting_options = together(
+    *(
+        click.option(
+            *([f"-{name}"] if len(name) == 1 else []),
+            f"--{name.replace('_', '-')}",
+            metavar="VALUE",
+            help=f"{declared['meaning']} Takes {declared['domain'].description}.",
+        )
+        for name, declared in DECLARED.items()
+    )
+)
+holdout_options = together(
+    size_option,
+    click.option("--split", type=click.Choice(["time", "random"]), help="Default: time, if known."),
+    click.option("--relevant", type=float, help="The least rating that is a hit (80% of the top)."),
+    click.option("--seed", default=0, help="The seed of a random split."),
+    threads_option,
+    output_options,
+    file_options,
+)
+
+
+@click.command()
+@click.argument("model", required=False)
+@setting_options
+@threads_option
+@click.option("--scheduler", metavar="ADDRESS", help="Compute on this Dask cluster.")
+@click.option("--force", is_flag=True, help="Rebuild even if nothing has changed.")
+@file_options
+def refresh(model: str | None, **options: Any) -> None:
+    """Build a model; with no name and no settings, every model.
+
+    Settings are remembered. The value `default` forgets one.
+    """
+    for outcome in database().refresh(model, **options):
+        progress.note(str(outcome))
+
+
+@click.command()
+@click.argument("models", nargs=-1, metavar="[MODEL]...")
+@click.option("--test", metavar="FILE", help="Hold out this file; all stored ratings train.")
+@click.option("--plot", metavar="FILE", help="Draw the comparison, as .png, .svg or .pdf.")
+@holdout_options
+def evaluate(models: Sequence[str], **options: Any) -> None:
+    """Compare models, and the most popular items, on held-out ratings."""
+    output.show_frame(database().evaluate(*models, **options))
+
+
+@click.command()
+@click.argument("model", default="tuned")
+@click.option("--goal", type=click.Choice(["ndcg", "rmse"]), default="ndcg", show_default=True)
+@click.option("--budget", default=60.0, show_default=True, metavar="SECONDS")
+@holdout_options
+def tune(model: str, **options: Any) -> None:
+    """Search for the best settings, and build them as MODEL (tuned)."""
+    output.show_frame(database().tune(model, **options).leaderboard)
+    progress.note(f"Built the best as model {model}. Use it with --model {model}.")
+
+
+@click.command()
+@click.argument("model")
+@file_options
+def drop(model: str) -> None:
+    """Remove a model and its stored lists."""
+    database().drop(model)
+    progress.note(f"Dropped model {model}.")
