@@ -17,9 +17,10 @@ CREATE MACRO number_id(cell) AS
          ELSE cell::VARCHAR END;
 
 -- The text of a value, or NULL for the usual ways of saying that there is none.
+-- IN would become a join, which runs on every row and loses their order.
 CREATE MACRO present(cell) AS CASE
-    WHEN lower(clean_text(cell)) NOT IN ('na', 'n/a', '#n/a', '<na>', 'nan', 'nat', 'null', 'none',
-                                         '\n', '-', '0000-00-00', '0000-00-00 00:00:00')
+    WHEN NOT list_contains(['na', 'n/a', '#n/a', '<na>', 'nan', 'nat', 'null', 'none', '\n', '-',
+                            '0000-00-00', '0000-00-00 00:00:00'], lower(clean_text(cell)))
     THEN clean_text(cell) END;
 
 CREATE MACRO finite(number) AS CASE WHEN isfinite(number) THEN number END;

@@ -77,20 +77,16 @@ def _add(stage: Stage, table: Table, feedback: str | None) -> None:
         columns["rating"] = unknown
     if "rating" not in columns and feedback == "rating":
         raise missing_column(table, "rating")
-    selected = []
+    cells, texts = {}, []
     for role, name, kind, reader in (
         ("rating", "rating", "DOUBLE", values.as_number),
         ("time", "rated_at", "TIMESTAMP", values.as_time),
     ):
-        if column := columns.get(role):
-            value, text = reader(column), f"{column.sql}::VARCHAR"
-        else:
-            value = text = "NULL"
-        selected += [
-            f"({value})::{kind} AS {name}",
-            f"CASE WHEN {name} IS NULL THEN present({text}::VARCHAR) END AS {role}_text",
-        ]
-    stage.add(table, columns, selected)
+        column = columns.get(role)
+        cells[name] = f"({reader(column) if column else 'NULL'})::{kind}"
+        text = f"{column.sql if column else 'NULL'}::VARCHAR"
+        texts.append(f"CASE WHEN {name} IS NULL THEN present({text}) END AS {role}_text")
+    stage.add(table, columns, cells, texts)
 
 
 def _unknown_value(work: Workspace, table: Table, columns: dict[str, Column]) -> Column | None:

@@ -16,11 +16,11 @@ _EVENT = """(rate|rated|rating|review|reviewed|unixreview|order|ordered|invoice|
             |bought|sale|sold|event|transaction|created?|visit|visited|click|clicked|view|viewed
             |played|watched|listened|occurred|interaction)"""
 _WHEN = "(time|date|timestamp|datetime|ts)"
-_FEEDBACK = {
-    "rating": "(user|my|book|movie|item|product|review|star|overall)?(rating|score|star)s?(value)?",
-    "count": """(order|item|total|num|n)?(quantity|qty|units|count|weight)(ordered|sold)?
-                |(num|n|total)?(play|click|view|purchase|listen|visit)(s|count)""",
-}
+_RATING = "(rating|score|star)s?(value)?"
+_COUNT = (
+    "(quantity|qty|units|count|weight|plays|clicks|views|purchases|listens|visits)(ordered|sold)?"
+)
+_FEEDBACK = {"rating": f".*{_RATING}", "count": f"(?!.*(discount|account|reviews)).*{_COUNT}"}
 
 # For each role, names from the surest down; a later kind is tried only if no column has an earlier.
 _NAMES = {
@@ -31,18 +31,27 @@ _NAMES = {
     ),
     "item": (
         f"{_ITEM}{_KEY}|(?!stock){_ITEM}s?|id{_ITEM}|{_ITEM}?sku{_KEY}?|iid|asin|isbn(10|13)?",
-        f"{_THING}{_KEY}?|ean|upc|gtin|barcode|parentasin",
+        f"{_THING}{_KEY}?|ean|upc|gtin|barcode|parentasin|.*sku",
         f"({_ITEM}|{_THING})(name|title)|title",
     ),
-    "rating": ("|".join(_FEEDBACK.values()), "value|amount|overall|rate|vote|grade|preference"),
+    "rating": (
+        f"{_RATING}|{_COUNT}",
+        "|".join(_FEEDBACK.values()),
+        "value|amount|overall|rate|vote|grade|preference",
+    ),
     "time": (
         f"(unix|epoch)?{_WHEN}(utc|ms|s)?|epoch|{_EVENT}({_WHEN}|at|on)(utc|ms)?|{_WHEN}{_EVENT}",
         f"created|when|day|dt|tdat|(last)?(updated|modified|added)({_WHEN}|at|on)?|dateadded",
+        ".*timestamp",
     ),
-    "title": (f"{_ITEM}?title", f"({_ITEM}|{_THING}|display)?name|label", f"{_ITEM}?description"),
+    "title": (
+        f"{_ITEM}?title",
+        f"({_ITEM}|{_THING}|display)?name|label",
+        f"{_ITEM}?description|{_ITEM}",
+    ),
 }
-# In a catalogue every row is an item, so a bare `id` is the item's, and `title` is not.
-_CATALOGUE_NAMES = _NAMES | {"item": (_NAMES["item"][0], _KEY, *_NAMES["item"][1:])}
+# In a catalogue every row is an item, so a bare `id` may well be the item's.
+_CATALOGUE_NAMES = _NAMES | {"item": (f"id|{_NAMES['item'][0]}", _KEY, *_NAMES["item"][1:])}
 _REQUIRED = ("user", "item")
 
 

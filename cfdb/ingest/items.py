@@ -81,7 +81,7 @@ def _add(stage: Stage, table: Table, names: dict[str, str]) -> None:
     """Stage a table. `names` grows to map each other column's staged name to its stored one."""
     columns = find_columns(table, stage.work.choices)
     title = f"clean_text({columns['title'].sql}::VARCHAR)" if "title" in columns else "NULL"
-    selected = [f"{title}::VARCHAR AS title"]
+    cells = {"title": f"{title}::VARCHAR"}
     taken = {"item_id", "title"}
     for column in [each for each in table.columns if each not in columns.values()]:
         name = column.name or f"column{column.index + 1}"
@@ -97,8 +97,8 @@ def _add(stage: Stage, table: Table, names: dict[str, str]) -> None:
             # The user's names stay out of the queries, where they could hide cfdb's own.
             staged, cell = "x" + name.lower().encode().hex(), _cell(column)
         names.setdefault(staged, name)
-        selected.append(f"{cell} AS {staged}")
-    stage.add(table, columns, selected)
+        cells[staged] = cell
+    stage.add(table, columns, cells)
 
 
 def _cell(column: Column) -> str:

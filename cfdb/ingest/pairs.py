@@ -27,7 +27,7 @@ def read_pairs(
     with workspace({"user": user, "item": item}, options) as work:
         stage = Stage(work)
         for table in tables(source, work):
-            stage.add(table, find_columns(table, work.choices), [])
+            stage.add(table, find_columns(table, work.choices), {})
         rows = stage.rows()
         stage.refuse_bad(rows, _CHECKS, "Fix or remove them.")
         query = f"SELECT user_id, item_id FROM {rows} ORDER BY position"

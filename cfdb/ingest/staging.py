@@ -1,5 +1,6 @@
 """Chosen columns of a source, copied to disk in order, with a way back to each row's line."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,15 +48,28 @@ class Stage:
         # For each id, the parts in which all are like 42.0: a float column saved as text.
         self._float_parts: dict[str, list[int]] = {}
 
-    def add(self, table: Table, columns: dict[str, Column], others: list[str]) -> None:
-        """Copy a table's ids, and the SQL expressions `others`."""
-        ids = {f"{role}_id": columns[role] for role in ("user", "item") if role in columns}
-        selected = [f"{values.as_id(column)} AS {name}" for name, column in ids.items()]
-        selected += ["fault", f"{_is_layout(table, columns)} AS is_layout", *others]
+    def add(
+        self,
+        table: Table,
+        columns: dict[str, Column],
+        cells: dict[str, str],
+        derived: Sequence[str] = (),
+    ) -> None:
+        """Copy a table's ids, `cells` (SQL by name), and expressions `derived` from those."""
+        ids = {
+            f"{role}_id": values.as_id(columns[role])
+            for role in ("user", "item")
+            if role in columns
+        }
+        # Two steps, because DuckDB computes an alias again wherever its own SELECT uses it.
+        inner = ", ".join(f"{sql} AS {name}" for name, sql in (ids | cells).items())
+        outer = ", ".join([*ids, *cells, *derived, f"{_is_layout(table, columns)} AS is_layout"])
         path = self.work.new_path()
         table.run(
             self.work.connection,
-            lambda rows: copy_to(path, f"SELECT {', '.join(selected)} FROM {rows}"),
+            lambda rows: copy_to(
+                path, f"SELECT fault, {outer} FROM (SELECT *, {inner} FROM {rows})"
+            ),
         )
         for name in ids if table.is_grid else ():
             other = f"NOT is_layout AND NOT regexp_full_match({name}, '-?(0|[1-9]\\d*)\\.0')"

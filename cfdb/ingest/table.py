@@ -155,7 +155,8 @@ def bound_memory(connection: engine.Connection) -> None:
 
 
 def copy_to(path: Path, query: str) -> str:
-    return f"COPY ({query}) TO {literal(path)} (FORMAT parquet, WRITE_BLOOM_FILTER false)"
+    # Building dictionaries takes longer than the few readings of the file would save.
+    return f"COPY ({query}) TO {literal(path)} (FORMAT parquet, DICTIONARY_SIZE_LIMIT 0)"
 
 
 def parquet(*paths: Path) -> str:

@@ -5,6 +5,7 @@ from contextlib import closing
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 
+import duckdb
 import openpyxl
 import pandas as pd
 import polars as pl
@@ -14,6 +15,7 @@ from ingest_support import Folder, rows
 
 from cfdb import Error
 from cfdb.ingest import load_ratings, read_pairs, read_ratings
+from cfdb.store.quoting import literal
 
 NOON = datetime(2024, 1, 31, 12)
 DATA = {
@@ -63,6 +65,18 @@ def test_files_are_known_by_their_content(folder, save):
     path = folder.path / "data.xlsx"
     save(pd.DataFrame(DATA), path)
     assert rows(read_ratings(path, "rating")) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("form", "place"), [("csv", "line 400001"), ("json", "line 400000"), ("parquet", "row 400000")]
+)
+def test_rows_keep_their_order_when_threads_share_a_file(folder, form, place):
+    path = folder.path / f"large.{form}"
+    duckdb.connect().execute(f"""
+        COPY (SELECT range AS user, repeat('i', 40) AS item, if(range = 399999, 'x', '1') AS rating
+              FROM range(400000)) TO {literal(path)}""")
+    with pytest.raises(Error, match=f'{place}: "x"'):
+        read_ratings(path, "rating")
 
 
 def test_a_column_of_mixed_objects_gives_the_ids_of_each():

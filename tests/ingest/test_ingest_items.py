@@ -52,6 +52,7 @@ def test_a_load_replaces_the_catalogue_and_an_ids_last_row_wins(folder):
     [
         ("sku,Available\nA,yes\nB,soon\n", 'line 3: "soon" in column "Available" is neither'),
         ("sku,title\n", "no items"),
+        ("id,product\n1,Nuts\n", '"id", "product" could each be the item'),
         ("sku,title\nA,Nuts, salted\nB,Tea\n", "line 2: the row has 3 fields"),
     ],
 )

@@ -34,6 +34,8 @@ def counts(summary):
         ("user,item,plays\np,X,500\n", {}, "count", 500),
         ("user,item,qty,amount\np,X,,9\n", {}, "count", 1),
         ("p,X\n", {}, "count", 1),
+        ("Email,Lineitem sku,Lineitem quantity,discount\np,X,3,1\n", {}, "count", 3),
+        ("user,item,rating,rating_count\np,X,3,70\n", {}, "rating", 3),
         ("order_id,user,item,price,country\n9,p,X,2.5,UK\n", {}, "count", 1),
         ("user,item,minutes\np,X,30\n", {"feedback": "count"}, "count", 30),
         ("user,item,minutes\np,X,30\n", {"rating": "none"}, "count", 1),
