@@ -2,26 +2,45 @@
 
 from cfdb.errors import Error
 from cfdb.ingest.staging import PART_BITS
-from cfdb.ingest.table import Workspace
+from cfdb.ingest.table import Workspace, read_csv
 from cfdb.store.engine import Connection
 
 COLUMNS = "user_id, item_id, rating, rated_at"
+# NumPy's sort finds repeats three times as fast as GROUP BY, which from here repays its import.
+_WORTH_NUMPY = 2_000_000
+_HASHES_AT_ONCE = 2**26
 
 
-def latest_ratings(work: Workspace, rows: str) -> str:
-    """One row per pair: the latest time, then the last line."""
-    # Repeats are few as a rule, and grouping hashes finds them much sooner than grouping texts.
-    repeated = work.new_name()
-    work.connection.execute(f"""
-        CREATE TABLE {repeated} AS
-        SELECT hash(user_id, item_id) AS pair FROM {rows} GROUP BY pair HAVING count(*) > 1""")
-    if not work.first(f"FROM {repeated} LIMIT 1"):
+def latest_ratings(work: Workspace, rows: str, count: int) -> str:
+    """One row per pair, of `count` rows: the latest time, then the last line."""
+    repeated = _repeated_hashes(work, rows, count)
+    if repeated is None:
         return rows
     beaten = work.save(f"""
         SELECT position FROM {rows} SEMI JOIN {repeated} ON hash(user_id, item_id) = pair
         QUALIFY row_number() OVER (PARTITION BY user_id, item_id
                                    ORDER BY rated_at DESC NULLS LAST, position DESC) > 1""")
     return f"(FROM {rows} ANTI JOIN {beaten} USING (position))"
+
+
+def _repeated_hashes(work: Workspace, rows: str, count: int) -> str | None:
+    """A relation of the hashes of pairs that may come twice, which are few as a rule, or None."""
+    pairs = f"(SELECT hash(user_id, item_id) AS pair FROM {rows})"
+    if count < _WORTH_NUMPY:
+        repeated = work.save(f"SELECT pair FROM {pairs} GROUP BY pair HAVING count(*) > 1")
+    else:
+        path = work.new_path()
+        shares = 1 + count // _HASHES_AT_ONCE
+        with path.open("wb") as file:
+            for share in range(shares):
+                query = f"FROM {pairs} WHERE pair % {shares} = {share}"
+                hashes = work.connection.execute(query).fetchnumpy()["pair"]
+                hashes.sort()
+                file.writelines(b"%d\n" % pair for pair in hashes[1:][hashes[1:] == hashes[:-1]])
+        repeated = (
+            f"(SELECT pair::UBIGINT AS pair FROM {read_csv(path, ['pair'], 'header = false')})"
+        )
+    return repeated if work.first(f"FROM {repeated} LIMIT 1") else None
 
 
 def without_overlap(work: Workspace, rows: str) -> str:

@@ -91,7 +91,7 @@ def read_ratings(
 
 def _distinct(work: Workspace, cleaned: Cleaned, add: bool) -> str:
     if cleaned.feedback == "rating":
-        return merging.latest_ratings(work, cleaned.rows)
+        return merging.latest_ratings(work, cleaned.rows, cleaned.kept)
     if cleaned.files > 1 and not add:
         return merging.without_overlap(work, cleaned.rows)
     return cleaned.rows

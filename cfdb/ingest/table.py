@@ -155,8 +155,9 @@ def bound_memory(connection: engine.Connection) -> None:
 
 
 def copy_to(path: Path, query: str) -> str:
-    # Building dictionaries takes longer than the few readings of the file would save.
-    return f"COPY ({query}) TO {literal(path)} (FORMAT parquet, DICTIONARY_SIZE_LIMIT 0)"
+    # Packing takes longer than the few readings of the file would save.
+    plain = "COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0"
+    return f"COPY ({query}) TO {literal(path)} (FORMAT parquet, {plain})"
 
 
 def parquet(*paths: Path) -> str:

@@ -80,7 +80,11 @@ def test_the_summary_accounts_for_every_row(folder):
     )
 
 
-def test_within_a_source_the_latest_time_wins_and_then_the_last_line(folder):
+@pytest.mark.parametrize("as_if_large", [False, True])
+def test_within_a_source_the_latest_time_wins_then_the_last_line(folder, monkeypatch, as_if_large):
+    if as_if_large:
+        monkeypatch.setattr(merging, "_WORTH_NUMPY", 0)
+        monkeypatch.setattr(merging, "_HASHES_AT_ONCE", 3)
     folder.load(RATINGS + "a,X,5,2\na,X,2,1\nb,X,2,1\nb,X,5,2\nc,X,2,1\nc,X,5,1\nd,X,5,1\nd,X,2,\n")
     assert folder.ratings() == [(user, "X", 5) for user in "abcd"]
 
@@ -171,7 +175,7 @@ import sys
 from cfdb.ingest import load_ratings
 from cfdb.store.file import DatabaseFile
 load_ratings(DatabaseFile(sys.argv[1]), sys.argv[2])
-print(*{"pandas", "pyarrow"} & set(sys.modules))"""
+print(*{"numpy", "pandas", "pyarrow"} & set(sys.modules))"""
     command = [sys.executable, "-c", script, folder.file.path, folder.write("q,X,3\n")]
     assert subprocess.check_output(command, text=True).strip() == ""
 
