@@ -1,8 +1,21 @@
+import json
+import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+import cfdb
+from cfdb.cli.main import main
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+# Item cosines: AB .7746, AC .6325, BD .5774, AD .4472, BC .4082.
+SHOP = {"u1": "AB", "u2": "ABC", "u3": "AC", "u4": "ABD", "u5": "A", "u6": "E"}
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +23,57 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("needs the real data sets in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def shop_file(tmp_path_factory):
+    db = cfdb.connect(tmp_path_factory.mktemp("shop") / "shop.duckdb")
+    events = [(user, item) for user, items in SHOP.items() for item in items]
+    db.load(pd.DataFrame(events, columns=["user", "item"]))
+    db.refresh(shrink=0)
+    return db.path
+
+
+@pytest.fixture
+def shop(shop_file, tmp_path):
+    return cfdb.connect(shutil.copy(shop_file, tmp_path))
+
+
+@pytest.fixture
+def rated(tmp_path):
+    """Makes a database from {user: {item: rating}}, and builds a model with the settings given."""
+
+    def make(ratings, value="rating", **settings):
+        db = cfdb.connect(tmp_path / f"rated{len(list(tmp_path.glob('*.duckdb')))}.duckdb")
+        rows = [(user, *pair) for user, items in ratings.items() for pair in items.items()]
+        db.load(pd.DataFrame(rows, columns=["user", "item", value]))
+        db.refresh(**settings)
+        return db
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def movielens(shared_data, tmp_path_factory):
+    """Shared between tests, which may only add models."""
+    db = cfdb.connect(tmp_path_factory.mktemp("movielens") / "movielens.duckdb")
+    db.load(shared_data / "ml-latest-small" / "ratings.csv")
+    db.load_items(shared_data / "ml-latest-small" / "movies.csv")
+    db.refresh()
+    return db
+
+
+@pytest.fixture
+def cli():
+    """Runs a command on a database. `.rows()` of the result reads its JSON."""
+
+    def run(db, *arguments, succeeds=True):
+        path = getattr(db, "path", db)
+        result = CliRunner().invoke(
+            main, ["--db", str(path), *map(str, arguments)], catch_exceptions=False
+        )
+        assert (result.exit_code == 0) == succeeds, result.output
+        result.rows = lambda: json.loads(result.stdout)
+        return result
+
+    return run

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import duckdb
+import sqlalchemy
 
 from cfdb import bundle
 from cfdb.errors import Error
@@ -43,9 +44,12 @@ def migrate(path: Path) -> None:
 
     config = Config()
     config.set_main_option("script_location", str(bundle.MIGRATIONS).replace("%", "%%"))
-    with engine(str(path), False, os.getpid()).begin() as alchemy:
-        config.attributes["connection"] = alchemy
-        command.upgrade(config, "head")
+    try:
+        with engine(str(path), False, os.getpid()).begin() as alchemy:
+            config.attributes["connection"] = alchemy
+            command.upgrade(config, "head")
+    except sqlalchemy.exc.DBAPIError as error:
+        raise Error(f"The database could not be set up; nothing changed. {error.orig}") from error
     with connect(path) as connection:
         macros.install(connection)
         connection.execute("CHECKPOINT")

@@ -1,0 +1,238 @@
+"""Recommendations, neighbours and explanations, through every interface."""
+
+import duckdb
+import pandas as pd
+import pytest
+from pytest import approx
+
+import cfdb
+
+
+class Python:
+    def __init__(self, db, cli):
+        self.db, self.cli = db, cli
+
+    def rows(self, method, subject, **options):
+        return getattr(self.db, method)(subject, **options).to_dict("records")
+
+
+class Live(Python):
+    def rows(self, method, subject, model="default", **options):
+        found = getattr(self.db.recommender(model), method)(subject, **options)
+        return [row._asdict() for row in found]
+
+
+class StockSql(Python):
+    def rows(self, method, subject, **options):
+        named = "".join(f', "{name}" := ${name}' for name in options)
+        with duckdb.connect(self.db.path, read_only=True) as connection:
+            query = f"FROM {method}($subject{named})"
+            return (
+                connection.execute(query, {"subject": subject, **options}).df().to_dict("records")
+            )
+
+
+class CommandLine(Python):
+    def rows(self, method, subject, **options):
+        if method == "recommend_for_items":
+            arguments = ["recommend", *(f"--item={item}" for item in subject)]
+        else:
+            arguments = [method.removesuffix("_items"), subject]
+        flags = {"fill": ["--no-fill", "--fill"], "include_seen": [None, "--include-seen"]}
+        for name, value in options.items():
+            if name in flags:
+                arguments.append(flags[name][value])
+            else:
+                for one in value if isinstance(value, list) else [value]:
+                    arguments += ["-n" if name == "n" else f"--{name}", one]
+        return self.cli(self.db, *arguments, "--format", "json").rows()
+
+
+@pytest.fixture(params=[Python, Live, StockSql, CommandLine])
+def ask(request, cli):
+    """Gives a list as 'C 1.0407, E popular'."""
+
+    def ask(db, method, subject, **options):
+        def shown(row):
+            score = row.get("score", row.get("similarity"))
+            assert pd.isna(score) == (row.get("source") == "popular")
+            return f"{row['item_id']} " + ("popular" if pd.isna(score) else f"{score:.4f}")
+
+        return ", ".join(map(shown, request.param(db, cli).rows(method, subject, **options)))
+
+    return ask
+
+
+@pytest.mark.parametrize(
+    ("user", "options", "expected"),
+    [
+        ("u1", {"fill": False}, "C 1.0407, D 1.0246"),
+        ("u2", {"n": 5, "fill": False}, "D 1.0246"),
+        ("u2", {"n": 5}, "D 1.0246, E popular"),
+        ("u6", {"fill": False}, ""),
+        ("nobody", {"fill": False}, ""),
+        ("nobody", {"n": 4}, "A popular, B popular, C popular, D popular"),
+        ("u5", {"n": 2, "exclude": ["B", "unknown"]}, "C 0.6325, D 0.4472"),
+        ("u1", {"among": ["A", "D"]}, "D 1.0246"),
+        ("u1", {"include_seen": True, "fill": False}, "C 1.0407, D 1.0246, A 0.7746, B 0.7746"),
+        (" u5 ", {"n": 1}, "B 0.7746"),
+    ],
+)
+def test_a_users_list(ask, shop, user, options, expected):
+    assert ask(shop, "recommend", user, **options) == expected
+
+
+def test_a_cart_ignores_unknown_items_and_writes_nothing(ask, shop):
+    before = shop.path.read_bytes()
+    found = ask(shop, "recommend_for_items", ["B", "unknown", "B"], fill=False)
+    assert found == "A 0.7746, D 0.5774, C 0.4082"
+    assert shop.path.read_bytes() == before
+
+
+def test_via_chooses_whose_lists_are_read(ask, shop):
+    shop.refresh(k=1)
+    shop.refresh("own", k=1, shrink=0, via="history")
+    assert ask(shop, "recommend", "u5", fill=False) == "B 0.7746, C 0.6325"
+    assert ask(shop, "recommend", "u5", fill=False, model="own") == "B 0.7746"
+
+
+def test_a_plain_insert_counts_without_a_refresh(ask, shop):
+    with duckdb.connect(shop.path) as connection:
+        connection.execute("INSERT INTO ratings (user_id, item_id) VALUES ('u5', 'B')")
+    assert ask(shop, "recommend", "u5", fill=False) == "C 1.0407, D 1.0246"
+
+
+def test_an_unavailable_item_leaves_every_list_at_once(ask, shop):
+    shop.store_recommendations()
+    shop.load_items(pd.DataFrame({"item": ["C", "D"], "available": [False, True]}))
+    assert ask(shop, "recommend", "u1") == "D 1.0246, E popular"
+    assert ask(shop, "similar_items", "A") == "B 0.7746, D 0.4472"
+    assert "C" not in ask(shop, "recommend", "u6")
+    assert set(shop.sql("FROM recommendations").item_id) == set("ABDE")
+
+
+def test_a_dislike_does_not_recommend_lookalikes(ask, rated):
+    db = rated({"fan": {"X": 5}, "foe": {"X": 0.5}, "p": {"X": 4, "Y": 4}}, shrink=0)
+    cosine = 4 / (25 + 0.25 + 16) ** 0.5
+    assert ask(db, "recommend", "fan", fill=False) == f"Y {cosine * (5 - 2.5):.4f}"
+    assert ask(db, "recommend", "foe", fill=False) == ""
+
+
+def test_a_returned_purchase_is_seen_and_is_no_evidence(ask, shop):
+    shop.rate("u1", "B", -1)
+    assert ask(shop, "recommend", "u1", fill=False) == "C 0.6325, D 0.4472"
+
+
+def test_a_user_model_counts_what_neighbours_rate_after_the_refresh(ask, rated):
+    db = rated({"p": {"X": 4}, "q": {"X": 4}}, by="user", shrink=0)
+    db.rate("q", "new", 3)
+    assert ask(db, "recommend", "p") == "new 1.0000"
+
+
+def test_odd_ids_come_back_as_written(ask, rated):
+    odd = ["007", "7", "40000000000000000001", "nuts, salted", "o'k\\", "猫"]
+    db = rated({"196": {"X": 5}, "q": dict.fromkeys(["X", *odd], 5)}, shrink=0)
+    expected = ", ".join(f"{item} 1.7678" for item in sorted(odd))
+    assert ask(db, "recommend", 196) == ask(db, "recommend", "196") == expected
+    assert ask(db, "similar_items", "o'k\\", n=1, exclude=["007"]) == "40000000000000000001 1.0000"
+
+
+def test_a_float_names_the_same_id_as_its_integer(rated):
+    db = rated({"196": {"X": 5}, "q": {"X": 5, "Y": 5}})
+    assert list(db.recommend(196.0, fill=False).item_id) == ["Y"]
+    assert list(db.sql("FROM recommend(196.0, fill := false)").item_id) == ["Y"]
+
+
+def test_an_explanation_adds_up_to_the_score(shop):
+    reasons = shop.explain("u1", "C")
+    assert list(reasons.neighbor_id) == ["A", "B"]
+    assert list(reasons.overlap) == [2, 1]
+    assert list(reasons.contribution) == approx([2 / 10**0.5, 1 / 6**0.5])
+    assert reasons.contribution.sum() == shop.recommend("u1").score[0]
+
+
+@pytest.mark.parametrize("users", [["u5", "u3"], ["u3", "u5"], ["u3", "nobody", "u5"] * 9])
+def test_a_batch_keeps_its_order_and_equals_single_calls(shop, users):
+    lists = {"u5": "BCD", "u3": "BD", "nobody": ""}
+    expected = [(user, *row) for user in users for row in enumerate(lists[user], 1)]
+    for source in (shop, shop.recommender()):
+        found = source.recommend_many(users, fill=False)
+        assert list(zip(found.user_id, found["rank"], found.item_id, strict=True)) == expected
+
+
+def test_a_batch_of_nobody_is_empty(shop):
+    assert shop.recommend_many([]).shape == (0, 5)
+
+
+def test_stored_lists_drop_what_is_seen_later(shop):
+    assert shop.store_recommendations(n=2, fill=False) == 2 + 1 + 2 + 1 + 2
+    shop.rate("u1", "C")
+    stored = shop.sql("FROM recommendations WHERE user_id = 'u1'")
+    assert list(zip(stored["rank"], stored.item_id, strict=True)) == [(2, "D")]
+
+
+def test_where_filters_before_the_cut(shop):
+    shop.load_items(pd.DataFrame({"item": list("BCD"), "price": [20, 12, 5]}))
+    for source in (shop, shop.recommender()):
+        assert list(pd.DataFrame(source.recommend("u5", 1, where="price < 10")).item_id) == ["D"]
+        assert not len(source.recommend("u5", where="price < 10 -- cheap", among=["C"]))
+        assert not len(source.similar_items("A", where="price > 99"))
+        assert set(source.recommend_many(where="price < 15").item_id) == {"C", "D"}
+        with pytest.raises(cfdb.Error, match="cost"):
+            source.recommend("u5", where="cost < 10")
+        with pytest.raises(cfdb.Error, match="one SQL condition"):
+            source.recommend("u5", where="true); DROP TABLE ratings; --")
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("FROM (SELECT 'B' AS id) t, similar_items(id)", "ADC"),
+        ("FROM (SELECT 'B' AS item_id) t, similar_items(item_id) s", "ADC"),
+        ("FROM (SELECT 'u1' AS user_id) t, recommend(user_id) s", "CDE"),
+        ("FROM (SELECT 'u1' AS id) t, recommend(t.id) s", "CDE"),
+        ("FROM (SELECT ['C'] AS id) t, recommend('u1', exclude := id) s", "DE"),
+        ("FROM (SELECT true AS in_cart) t, recommend('u6', fill := in_cart) s", "ABCD"),
+    ],
+)
+def test_a_callers_column_gives_the_right_rows_or_an_error(shop, query, expected):
+    query = query if query.endswith(" s") else f"{query} s"
+    with duckdb.connect(shop.path, read_only=True) as connection:
+        try:
+            rows = connection.execute(f"SELECT s.item_id {query} ORDER BY s.rank").fetchall()
+        except (duckdb.BinderException, duckdb.NotImplementedException):
+            return
+    assert "".join(item for (item,) in rows) == expected
+
+
+@pytest.mark.parametrize("name", ["ratings", "history", "items", "cfdb_links", "cfdb_own"])
+def test_a_callers_cte_replaces_no_table(shop, name):
+    rows = "SELECT 'u1' user_id, 'C' item_id, 1 rating, now() rated_at, false available"
+    assert list(shop.sql(f"WITH {name} AS ({rows}) FROM recommend('u1')").item_id) == list("CDE")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("recommend('nobody', model := 'nope')", "no model 'nope'"),
+        ("similar_items('A', model := 'nope')", "no model 'nope'"),
+        ("\"explain\"('u1', 'C', model := 'nope')", "no model 'nope'"),
+        ("predict('u1', 'C', model := 'nope')", "no model 'nope'"),
+        ("similar_users('u1')", "by user"),
+        ("similar_items('A', model := 'peers')", "by item"),
+        ("recommend_for_items(['A'], model := 'peers')", "by item"),
+        ("predict('u1', 'C')", "counts"),
+        ("explain_prediction('nobody', 'C')", "counts"),
+    ],
+)
+def test_an_unknown_or_unsuitable_model_is_an_error(shop, call, message):
+    shop.refresh("peers", by="user")
+    with pytest.raises(cfdb.Error, match=message):
+        shop.sql(f"FROM {call}")
+
+
+@pytest.mark.parametrize("options", [{"n": 0}, {"n": 2.5}, {"user": None}, {"user": ["u1"]}])
+def test_a_bad_argument_is_named(shop, options):
+    for source in (shop, shop.recommender()):
+        with pytest.raises(cfdb.Error, match=r"n must be|not an id"):
+            source.recommend(**{"user": "u1", **options})

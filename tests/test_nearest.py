@@ -1,0 +1,63 @@
+"""The top-k search, on shapes that take each of its paths, against SciPy."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import sparse
+
+import cfdb
+from cfdb.kernels import search
+
+
+def skewed(rows, columns, size, decay, binary=False, seed=0):
+    rng = np.random.default_rng(seed)
+    chance = (np.arange(rows) + 3.0) ** -decay
+    picked = rng.permutation(rows)[rng.choice(rows, size, p=chance / chance.sum())]
+    pairs = np.unique(picked * columns + rng.integers(0, columns, size))
+    values = np.ones(len(pairs)) if binary else rng.integers(1, 11, len(pairs)) / 2
+    return sparse.csr_array((values, np.divmod(pairs, columns)), (rows, columns))
+
+
+def top_k_cosines(X, k, shrink):
+    norms = np.sqrt(X.multiply(X).sum(1)).clip(1e-9)
+    overlap = (X.sign() @ X.sign().T).toarray()
+    full = (X @ X.T).toarray() / np.outer(norms, norms) * overlap / (overlap + shrink).clip(1)
+    full = full.astype(np.float32)
+    np.fill_diagonal(full, 0)
+    np.put_along_axis(full, np.argsort(-full, axis=1, kind="stable")[:, k:], 0, axis=1)
+    return full
+
+
+SHAPES = {
+    "dense": skewed(700, 900, 120_000, 0.7),
+    "long tail": skewed(2_000, 6_000, 15_000, 0.8),
+    "ties": skewed(1_500, 12, 4_000, 0.2, binary=True),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("k", "shrink"), [(1, 0), (10, 5), (100, 0), (300, 5)])
+def test_the_k_best_are_found_and_ties_go_to_the_first(shape, k, shrink):
+    expected = top_k_cosines(SHAPES[shape], k, shrink)
+    found = cfdb.nearest(SHAPES[shape], k, shrink=shrink).toarray()
+    assert np.array_equal(found > 0, expected > 0)
+    assert np.allclose(found, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "adjusted_cosine"])
+def test_neither_threads_nor_the_head_change_a_bit(metric, monkeypatch):
+    X = SHAPES["dense"].copy()
+    X.data = np.log1p(X.data)  # Sums of these round, so their order shows.
+    usual = cfdb.nearest(X, 20, metric, shrink=1, threads=8)
+    monkeypatch.setattr(search, "HEAD_WORTH", np.inf)
+    assert (usual != cfdb.nearest(X, 20, metric, shrink=1, threads=1)).nnz == 0
+
+
+def test_neighbours_can_come_from_a_second_matrix():
+    found = cfdb.nearest([[1, 0], [3, 4]], 1, Y=[[0, 1], [1, 0], [-1, 0]])
+    assert found.toarray() == approx(np.array([[0, 1, 0], [0.8, 0, 0]]))
+
+
+def test_a_result_that_cannot_fit_is_refused_with_its_size():
+    with pytest.raises(cfdb.Error, match=r"8,000.0 GB .* smaller k"):
+        cfdb.nearest(sparse.csr_array(np.ones((1_000_000, 1))), "all")
