@@ -9,14 +9,19 @@ from typing import Any
 from cfdb.errors import Error
 from cfdb.kernels.metrics import METRICS, Metric
 
+REGRESSION = ("ridge", "ridge_power", "activity", "popularity")
+FACTORISATION = ("factors", "confidence", "factor_ridge")
+
+_EASE = {"weight": "binary", "min_overlap": 0, "shrink": 0, "k": 200}
+_EASE |= {"ridge": 250.0, "ridge_power": 0.0, "activity": 0.0, "popularity": 0.0}
+_SPARSE_EASE = _EASE | {"pool": 200, "ridge": 125.0, "ridge_power": 0.25, "activity": 0.5}
+_BLEND = _SPARSE_EASE | {"via": "history", "k": 500, "mix": 0.5}
+_BLEND |= {"factors": 64, "confidence": 8.0, "factor_ridge": 6.0}
 # Metrics that are fitted to the whole matrix, and so have no formula for a pair.
 FITTED_METRICS = {
-    "ease": Metric(
-        None,
-        ("ridge",),
-        {"weight": "binary", "min_overlap": 0, "shrink": 0, "k": 200, "ridge": 250.0},
-        False,
-    ),
+    "ease": Metric(None, REGRESSION, _EASE, predicts=False),
+    "sparse_ease": Metric(None, (*REGRESSION, "pool"), _SPARSE_EASE, predicts=False),
+    "blend": Metric(None, (*REGRESSION, "pool", *FACTORISATION, "mix"), _BLEND, predicts=False),
 }
 MODEL_METRICS = METRICS | FITTED_METRICS
 
@@ -87,10 +92,18 @@ class Settings:
     )
     k1: float | None = parameter(number(0), "bm25: how slowly repeats saturate.")
     b: float | None = parameter(number(0, 1), "bm25: how much long vectors are discounted.")
-    activity: float | None = parameter(number(0, 2), "walk: discount on active users.")
-    popularity: float | None = parameter(number(0, 1), "walk: discount on popular candidates.")
+    activity: float | None = parameter(number(0, 2), "walk and ease: discount on active users.")
+    popularity: float | None = parameter(
+        number(0, 1), "walk and ease: discount on popular candidates."
+    )
     power: float | None = parameter(number(0.1, 4), "walk: the power of the similarity.")
     ridge: float | None = parameter(number(1e-6), "ease: the regularisation.")
+    ridge_power: float | None = parameter(number(0, 1), "ease: more ridge for popular items.")
+    pool: int | None = parameter(whole(1), "sparse_ease: nearest items to regress each on.")
+    mix: float | None = parameter(number(0, 1), "blend: the factors' share of each weight.")
+    factors: int | None = parameter(whole(1), "blend: the number of factors.")
+    confidence: float | None = parameter(number(0.01, 1e4), "blend: the weight of a liked item.")
+    factor_ridge: float | None = parameter(number(0.01, 1e4), "blend: the factors' regularisation.")
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -128,7 +141,7 @@ def remember(named: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, 
     for name in PARAMETERS:
         if name in changes and name in merged and name not in MODEL_METRICS[metric].parameters:
             takers = [taker for taker, spec in MODEL_METRICS.items() if name in spec.parameters]
-            raise Error(f"{name} is a setting of {' and '.join(takers)}, not of {metric}.")
+            raise Error(f"{name} is a setting of {', '.join(takers)}, not of {metric}.")
     return merged
 
 

@@ -4,26 +4,21 @@ from functools import partial
 
 import numpy as np
 
-from cfdb import progress
-from cfdb.kernels.threads import run_all
+from cfdb.kernels.workers import Workers, strips
 
 # Wide enough for BLAS to run at full speed.
-STRIP = 384
+_STRIP = 384
 
 
-def strips(size: int, width: int = STRIP) -> list[slice]:
-    return [slice(start, min(start + width, size)) for start in range(0, size, width)]
-
-
-def invert(matrix: np.ndarray, threads: int) -> None:
+def invert(matrix: np.ndarray, workers: Workers) -> None:
     """Sweep each strip of the lower triangle in turn: n³ operations, as in LAPACK's one call."""
-    parts = strips(len(matrix))
-    for pivot in parts:
-        progress.step("Solving for the weights", pivot.start, len(matrix))
+    parts = strips(len(matrix), _STRIP)
+    for number, pivot in enumerate(parts):
         columns = np.vstack([matrix[pivot, : pivot.start].T, matrix[pivot.start :, pivot]])
         root = np.linalg.inv(np.linalg.cholesky(columns[pivot]))
         halves = columns @ root.T
-        run_all(partial(_eliminate, matrix, halves), parts[::-1], threads)
+        eliminate = partial(_eliminate, matrix, halves)
+        workers.round(number, len(parts)).run("Solving for the weights", eliminate, parts[::-1])
         swept = halves @ root
         swept[pivot] = -root.T @ root
         matrix[pivot, : pivot.start] = swept[: pivot.start].T

@@ -1,58 +1,85 @@
-"""Neighbour lists from a fitted item × item matrix that is computed a block of rows at a time."""
+"""Neighbour lists from fitted item × item weights: each row's k largest in size, best first."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32, uintp
+from numba import uintp
 from scipy.sparse import csr_array
 
 from cfdb.kernels.compiling import kernel
-from cfdb.kernels.lists import Lists
+from cfdb.kernels.lists import Lists, best_first_order
+from cfdb.kernels.predicting import Matrix
 from cfdb.kernels.selection import top_places
 from cfdb.kernels.simd import MASK_WIDTH, aligned
 
-Matrix = tuple[np.ndarray, np.ndarray, np.ndarray]  # a CSR matrix's starts, indices and values
+# Dense rows that are computed together.
+DENSE_BLOCK = 64
 
 
-class Weights(NamedTuple):
-    """Item j counts history[j] · rows(i)[j] · candidate[i] for item i. `rows` are symmetric."""
+class Cut(NamedTuple):
+    """The settings that decide which weights are stored."""
 
-    rows: Callable[[slice], np.ndarray]
-    history: np.ndarray
-    candidate: np.ndarray
+    k: int
+    min_overlap: int
+    shrink: float
+
+    def weigh(self, weights: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
+        if self.min_overlap:
+            weights = weights * (overlaps >= self.min_overlap)
+        if self.shrink:
+            weights = weights * (overlaps / (overlaps + self.shrink))
+        return np.ascontiguousarray(weights, np.float32)
+
+
+def kernel_arrays(matrix: csr_array) -> Matrix:
+    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data
 
 
 class Gram:
     """The products of a sparse matrix's rows with each other, as dense rows."""
 
     def __init__(self, matrix: csr_array) -> None:
-        self._sides = [
-            (side.indptr.astype(np.int64), side.indices.astype(np.int32, copy=False), side.data)
-            for side in (matrix, matrix.T.tocsr())
-        ]
+        self._sides = kernel_arrays(matrix), kernel_arrays(matrix.T.tocsr())
 
     def add(self, block: slice, out: np.ndarray) -> np.ndarray:
         _add_products(block.start, *self._sides, out)
         return out
 
 
-def largest_lists(
-    weights: Weights, raters: Gram, block: slice, k: int, via: str, min_overlap: int, shrink: float
-) -> Lists:
-    """Each row's k weights that are largest in size, best first. `raters` counts overlaps."""
-    own, other = weights[:0:-1] if via == "candidate" else weights[1:]
-    rows = np.ascontiguousarray(weights.rows(block), np.float32)
-    size = rows.shape[1]
-    overlaps = raters.add(block, np.zeros(rows.shape, np.int32))
-    out = [np.empty(len(rows) * min(k, size), dtype) for dtype in (np.int32, np.float32, np.int32)]
-    counts = np.empty(len(rows), np.int64)
-    scratch = tuple(aligned(size + MASK_WIDTH, np.dtype(np.int32)) for _ in range(3))
+def dense_lists(block: slice, weights: np.ndarray, raters: Gram, cut: Cut) -> Lists:
+    """The lists of a block of rows, given all their weights. `raters` counts the overlaps."""
+    rows, size = weights.shape
+    overlaps = raters.add(block, np.zeros(weights.shape, np.int32))
+    weights = cut.weigh(weights, overlaps)
+    np.fill_diagonal(weights[:, block], 0)
+    ids, counts = np.empty(rows * cut.k, np.int32), np.empty(rows, np.int64)
     everyone = np.arange(size, dtype=np.int32)
-    scales = (own[block].astype(np.float32), other.astype(np.float32))
-    rules = (block.start, min(k, size), min_overlap, np.float32(shrink))
-    _write_largest(rows, overlaps, *scales, *rules, everyone, scratch, counts, *out)
-    return Lists(everyone[block], counts, *(part[: counts.sum()] for part in out)).best_first()
+    scratch = (aligned(size + MASK_WIDTH, np.dtype(np.int32)) for _ in range(3))
+    _write_largest(weights.view(np.int32), cut.k, everyone, *scratch, counts, ids)
+    ids = ids[: counts.sum()]
+    places = np.repeat(np.arange(rows) * size, counts) + ids
+    chosen = weights.ravel()[places], overlaps.ravel()[places]
+    return Lists(everyone[block], counts, ids, *chosen).best_first()
+
+
+def sparse_lists(block: slice, weights: csr_array, overlaps: csr_array, cut: Cut) -> Lists:
+    """The lists of a block of rows, from two matrices that have entries in the same places."""
+    weights, shared = weights[block], overlaps[block].data.astype(np.int32)
+    weights.data = cut.weigh(weights.data, shared)
+    kept = among_largest(weights, cut.k)
+    counts = np.diff(np.append(0, kept.cumsum())[weights.indptr])
+    owners = np.arange(block.start, block.stop, dtype=np.int32)
+    ids = weights.indices[kept].astype(np.int32)
+    return Lists(owners, counts, ids, weights.data[kept], shared[kept]).best_first()
+
+
+def among_largest(weights: csr_array, k: int) -> np.ndarray:
+    """For each entry, whether it is one of the k largest in size of its row, and not 0."""
+    starts, ids, values = kernel_arrays(weights)
+    sizes, kept = np.abs(values), np.empty(len(ids), bool)
+    ranks = np.arange(len(ids)) - np.repeat(starts[:-1], np.diff(starts))
+    kept[best_first_order(starts, ids, sizes)] = ranks < k
+    return kept & (sizes > 0)
 
 
 @kernel
@@ -62,39 +89,27 @@ def _add_products(first: int, by_row: Matrix, by_column: Matrix, out: np.ndarray
     for row in range(len(out)):
         sums = out[row]
         for at in range(starts[first + row], starts[first + row + 1]):
-            value = values[at]
-            for link in range(column_starts[columns[at]], column_starts[columns[at] + 1]):
-                sums[uintp(rows[uintp(link)])] += value * column_values[uintp(link)]
+            column, value = columns[at], values[at]
+            for link in range(uintp(column_starts[column]), uintp(column_starts[column + 1])):
+                sums[uintp(rows[link])] += value * column_values[link]
 
 
 @kernel
 def _write_largest(
-    rows: np.ndarray,
-    shared: np.ndarray,
-    own: np.ndarray,
-    other: np.ndarray,
-    first: int,
+    bits: np.ndarray,
     k: int,
-    min_overlap: int,
-    shrink: float,
     everyone: np.ndarray,
-    scratch: tuple[np.ndarray, ...],
+    keys: np.ndarray,
+    places: np.ndarray,
+    spare: np.ndarray,
     counts: np.ndarray,
     ids: np.ndarray,
-    similarities: np.ndarray,
-    overlaps: np.ndarray,
 ) -> None:
-    keys, places, spare = scratch
-    sizes = keys.view(np.float32)  # Positive floats are in the order of their bits.
     written = 0
-    for row in range(len(rows)):
-        weights, overlap, scale = rows[row], shared[row], own[row]
-        for at in range(len(weights)):
-            kept = float32(overlap[at]) / (float32(overlap[at]) + shrink) if shrink else float32(1)
-            weights[at] *= scale * other[at] * kept * float32(overlap[at] >= min_overlap)
-            sizes[at] = abs(weights[at])
-        keys[first + row] = 0
-        counts[row] = top_places(keys, len(weights), k, everyone, everyone, places, spare)
-        for at in places[: counts[row]]:
-            ids[written], similarities[written], overlaps[written] = at, weights[at], overlap[at]
-            written += 1
+    for row in range(len(bits)):
+        for at in range(len(everyone)):
+            keys[at] = bits[row, at] & 0x7FFFFFFF  # Without its sign, a float sorts as its bits do.
+        counts[row] = top_places(keys, len(everyone), k, everyone, everyone, places, spare)
+        for at in range(counts[row]):
+            ids[written + at] = places[at]
+        written += counts[row]

@@ -2,30 +2,30 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
-from cfdb import progress
-from cfdb.kernels.ease import ease
-from cfdb.kernels.inverse import strips
-from cfdb.kernels.lists import Lists, block_lists
+from cfdb.kernels.ease import Regression, exact_weights, pooled_weights, regression
+from cfdb.kernels.factors import Factors, item_factors
+from cfdb.kernels.lists import Lists, as_matrix, block_lists
 from cfdb.kernels.metrics import METRICS
 from cfdb.kernels.rows import Rows
 from cfdb.kernels.search import Search
-from cfdb.kernels.threads import in_order
-from cfdb.kernels.weight_lists import Gram, largest_lists
+from cfdb.kernels.weight_lists import DENSE_BLOCK, Cut, Gram, dense_lists, sparse_lists
+from cfdb.kernels.workers import Workers, strips
 from cfdb.limits import require_memory
 from cfdb.model.history import History, says_something, with_values
-from cfdb.settings import FITTED_METRICS, Settings
+from cfdb.settings import FACTORISATION, FITTED_METRICS, REGRESSION, Settings
 
 # What serving a stored neighbour takes, at the peak of loading it.
 BYTES_PER_NEIGHBOR = 32
-# Rows of a fitted metric's weights that are computed together.
-_FITTED_BLOCK = 64
+_BYTES_PER_FACTOR = 16
+_SPARSE_BLOCK = 2_000
+POOL_SHRINK = 0
 
 
 @dataclass(frozen=True)
@@ -100,35 +100,106 @@ def plan_search(history: History, settings: Settings, threads: int) -> tuple[Sea
 
 def neighbor_lists(history: History, settings: Settings, threads: int) -> Iterator[Lists]:
     """Every id's neighbours, a block of ids at a time."""
-    if settings.metric in FITTED_METRICS:
-        yield from _fitted_lists(history, settings, threads)
-        return
-    search, k = plan_search(history, settings, threads)
-    search.sum_head()
-    yield from _each_block(partial(block_lists, search, k=k), search.blocks(k), threads)
+    return Fitter(history, Workers(threads)).lists(settings)
 
 
-def _fitted_lists(history: History, settings: Settings, threads: int) -> Iterator[Lists]:
-    matrix = compared_rows(history, settings)
-    size = matrix.shape[0]
-    k = min(settings.k or size, size)
-    _require_room(size * k, size, settings.by)
-    # The blocks run on our own threads, so BLAS's would only compete with them.
-    with threadpool_limits(1, "blas"):
-        weights = ease(matrix, threads, **settings.parameters)
-        raters = Gram(with_values(matrix, np.ones(matrix.nnz, np.int8)))
-        rules = (k, settings.via, settings.min_overlap, settings.shrink)
-        yield from _each_block(
-            lambda block: largest_lists(weights, raters, block, *rules),
-            strips(size, _FITTED_BLOCK),
-            threads,
+class Fitter:
+    """Fits neighbours to one history, keeping the latest parts that other settings can share."""
+
+    def __init__(self, history: History, workers: Workers) -> None:
+        self.history, self.workers = history, workers
+        self._pools = lru_cache(2)(self._find_pools)
+        self._pooled = lru_cache(2)(self._regress_on_pools)
+        self._factors = lru_cache(2)(self._find_factors)
+
+    def lists(self, settings: Settings) -> Iterator[Lists]:
+        if settings.metric not in FITTED_METRICS:
+            search, k = plan_search(self.history, settings, self.workers.threads)
+            search.sum_head()
+            yield from self._each(partial(block_lists, search, k=k), search.blocks(k))
+        elif self.history.evidence.nnz:
+            size = len(self.history.items)
+            cut = Cut(min(settings.k or size, size), settings.min_overlap, settings.shrink)
+            # The work is shared among our own threads, and BLAS's would only compete with them.
+            with threadpool_limits(1, "blas"):
+                fit = self._sparse_lists if settings.metric == "sparse_ease" else self._dense_lists
+                yield from fit(settings, cut)
+
+    def neighbors(self, settings: Settings) -> csr_array:
+        """The same lists as one matrix."""
+        ids = self.history.users if settings.by == "user" else self.history.items
+        return as_matrix(self.lists(settings), len(ids))
+
+    def _each(self, lists_of: Callable[[Any], Lists], blocks: list) -> Iterator[Lists]:
+        return self.workers.each("Finding neighbours", lists_of, blocks)
+
+    def _sparse_lists(self, settings: Settings, cut: Cut) -> Iterator[Lists]:
+        weights = self._sparse_weights(settings)
+        overlaps = _owned_via(self._pools(settings.pool), settings.via)
+        blocks = strips(weights.shape[0], _SPARSE_BLOCK)
+        return self._each(lambda block: sparse_lists(block, weights, overlaps, cut), blocks)
+
+    def _dense_lists(self, settings: Settings, cut: Cut) -> Iterator[Lists]:
+        size = len(self.history.items)
+        _require_room(size * cut.k, size, settings.by)
+        if settings.metric == "ease":
+            weights = exact_weights(self._regression(settings), settings.via, self.workers)
+        else:
+            weights = self._blended_weights(settings)
+        raters = Gram(compared_rows(self.history, Settings(weight="binary")).astype(np.int8))
+        return self._each(
+            lambda block: dense_lists(block, weights(block), raters, cut), strips(size, DENSE_BLOCK)
         )
 
+    def _blended_weights(self, settings: Settings) -> Callable[[slice], np.ndarray]:
+        """(1 − mix) · sparse_ease + mix · factors, for a block of rows."""
+        mix = settings.parameters["mix"]
+        history, candidate = self._factors(
+            _only(with_neutral(settings, self.history), "weight", "neutral", *FACTORISATION)
+        )
+        own, other = (candidate, history) if settings.via == "candidate" else (history, candidate)
+        own, near = mix * own, (1 - mix) * self._sparse_weights(settings)
 
-def _each_block(lists_of: Callable[[Any], Lists], blocks: list, threads: int) -> Iterator[Lists]:
-    for done, lists in enumerate(in_order(lists_of, blocks, threads), 1):
-        progress.step("Finding neighbours", done, len(blocks))
-        yield lists
+        def weights(block: slice) -> np.ndarray:
+            rows, entries = own[block] @ other.T, near[block].tocoo()
+            rows[entries.coords] += entries.data
+            return rows
+
+        return weights
+
+    def _sparse_weights(self, settings: Settings) -> csr_array:
+        pooled = self._pooled(_only(settings, "weight", "pool", *REGRESSION))
+        return _owned_via(pooled, settings.via)
+
+    def _regression(self, settings: Settings) -> Regression:
+        parameters = (getattr(settings, name) for name in REGRESSION)
+        return regression(compared_rows(self.history, settings), *parameters)
+
+    def _find_pools(self, pool: int) -> csr_array:
+        """Each item's nearest by cosine, best first, with the overlaps as values."""
+        blocks = self.lists(Settings(k=pool, weight="binary", shrink=POOL_SHRINK))
+        overlaps = (lists._replace(similarities=lists.overlaps) for lists in blocks)
+        return as_matrix(overlaps, len(self.history.items))
+
+    def _regress_on_pools(self, settings: Settings) -> csr_array:
+        return pooled_weights(self._regression(settings), self._pools(settings.pool), self.workers)
+
+    def _find_factors(self, settings: Settings) -> Factors:
+        said, feedback = self.history.evidence, self.history.feedback
+        factors, confidence, ridge = (getattr(settings, name) for name in FACTORISATION)
+        needed = _BYTES_PER_FACTOR * factors * (sum(said.shape) + factors)
+        require_memory(needed, f"Finding {factors:,} factors", "Choose fewer factors.")
+        evidence = with_values(said, evidence_weights(said.data, settings, feedback))
+        return item_factors(evidence, factors, confidence, ridge, self.workers)
+
+
+def _only(settings: Settings, *names: str) -> Settings:
+    """The settings that one part of a fit depends on."""
+    return Settings(**{name: getattr(settings, name) for name in names})
+
+
+def _owned_via(by_candidate: csr_array, via: str) -> csr_array:
+    return by_candidate if via == "candidate" else by_candidate.T.tocsr()
 
 
 def _require_room(neighbors: int, ids: int, by: str) -> None:

@@ -1,0 +1,119 @@
+"""The settings that `tune` starts from, and the steps that it takes from each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from cfdb.model.fitting import with_neutral
+from cfdb.model.history import History
+from cfdb.settings import FITTED_METRICS, Settings, resolve
+
+Named = dict[str, Any]
+
+# The values that a setting steps through, each to the next above or below.
+LADDERS: dict[str, Sequence[Any]] = {
+    "k": (10, 20, 50, 100, 200, 500, 1000, 2000),
+    "via": ("candidate", "history"),
+    "shrink": (0, 3, 10, 30, 100, 300, 1000),
+    "min_overlap": (1, 3, 8),
+    "k1": (0.3, 1.2, 5, 25, 100),
+    "b": (0.25, 0.5, 0.75, 0.9, 1),
+    "activity": (0, 0.25, 0.5, 0.75, 1, 1.25),
+    "popularity": (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7),
+    "power": (0.35, 0.5, 0.7, 1, 1.4, 2),
+    "ridge": (1, 3, 8, 16, 32, 64, 125, 250, 500, 1000, 2000, 4000, 8000, 16000, 64000),
+    "ridge_power": (0, 0.25, 0.5, 0.75, 1),
+    "pool": (50, 100, 200, 500, 1000),
+    "mix": (0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 1),
+    "factors": (4, 8, 16, 32, 64, 128, 256),
+    "confidence": (1, 2, 4, 8, 16, 32, 64),
+    "factor_ridge": (0.5, 1.5, 3, 6, 10, 16, 30, 60),
+    "damping": (0, 0.03, 0.1, 0.25, 0.5, 1, 2, 4, 8),
+    "predict_k": (10, 20, 40, 80, None),
+    "baseline": ("bias", "mean"),
+}
+# Where `neutral` is tried, as shares of the way from its default to the top rating.
+_NEUTRAL_SHARES = (-1, -0.5, 0, 0.25)
+# Beyond this many users and items, sparse_ease does as well as ease in far less time.
+_LARGEST_INVERSE = 10_000
+
+
+class Move(NamedTuple):
+    name: str
+    direction: int
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """Where a search starts, and the settings that it varies, those that matter most first."""
+
+    start: Named
+    varies: str
+
+
+_WALK = "popularity k activity power shrink neutral weight"
+_EASE = "ridge weight popularity neutral ridge_power activity"
+_PREDICTING = "damping k shrink predict_k min_overlap baseline"
+# For each goal: a quick start that gives an answer at once, then the most promising first.
+FAMILIES = {
+    "ndcg": (
+        Family({"metric": "cosine"}, "k shrink via neutral weight"),
+        Family({"metric": "sparse_ease"}, f"{_EASE} pool"),
+        Family({"metric": "walk", "via": "history", "k": 500}, f"{_WALK} via"),
+        Family({"metric": "blend"}, f"mix factors factor_ridge confidence {_EASE} k pool"),
+        Family({"metric": "cosine", "by": "user"}, "k shrink neutral weight"),
+        Family({"metric": "ease", "via": "history", "k": 500, "activity": 0.5}, f"{_EASE} k via"),
+        Family({"metric": "walk", "by": "user"}, _WALK),
+        Family({"metric": "bm25"}, "k b k1 via shrink neutral weight"),
+        Family({"metric": "jaccard"}, "k shrink via neutral weight"),
+    ),
+    "rmse": (
+        Family({"metric": "cosine"}, _PREDICTING),
+        Family({"metric": "pearson_baseline", "k": 1000, "predict_k": 40}, _PREDICTING),
+        Family({"metric": "adjusted_cosine", "k": 500}, _PREDICTING),
+        Family({"metric": "pearson_baseline", "by": "user", "k": 500}, _PREDICTING),
+        Family({"metric": "jaccard"}, _PREDICTING),
+        Family({"metric": "pearson", "k": 500}, _PREDICTING),
+        Family({"metric": "cosine", "by": "user", "k": 500}, _PREDICTING),
+        Family({"metric": "msd", "k": 500}, _PREDICTING),
+    ),
+}
+
+
+class Space:
+    """The settings that suit one history."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._ladders = LADDERS | {"weight": ("binary", "log", "raw")}
+        if history.feedback == "rating":
+            neutral, top = history.scale.neutral, history.scale.highest
+            shifts = [share * (top - neutral) for share in _NEUTRAL_SHARES]
+            neutrals = [round(neutral + shift, 3) if shift else neutral for shift in shifts]
+            self._ladders |= {"weight": ("binary", "raw"), "neutral": neutrals}
+
+    def families(self, goal: str) -> list[Family]:
+        is_small = min(self._history.matrix.shape) <= _LARGEST_INVERSE
+        return [f for f in FAMILIES[goal] if is_small or f.start["metric"] != "ease"]
+
+    def settings(self, named: Named) -> Settings:
+        """With every default filled in, so that two spellings of one model are equal."""
+        return with_neutral(resolve(named, self._history.feedback), self._history)
+
+    def steps(self, named: Named, family: Family) -> Iterator[tuple[Move, Named]]:
+        """The settings with one of them a rung higher or lower."""
+        for name in filter(self._ladders.__contains__, family.varies.split()):
+            ladder = self._ladders[name]
+            at = ladder.index(getattr(self.settings(named), name))
+            for direction in (1, -1):
+                if 0 <= at + direction < len(ladder):
+                    value = ladder[at + direction]
+                    yield Move(name, direction), named | {name: "all" if value is None else value}
+
+
+def borrowed(named: Named, other: Named) -> Named:
+    """The settings, with what has been found for the regression of another fitted metric."""
+    if not {named["metric"], other["metric"]} <= FITTED_METRICS.keys():
+        return named
+    shared = ("neutral", "weight", *FITTED_METRICS[named["metric"]].parameters)
+    return named | {name: other[name] for name in shared if name in other}

@@ -1,0 +1,168 @@
+"""A local search from several starting points, which gives its time to those that do best.
+
+Settings are scored on the first fold, and on further ones only for as long as they lead.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from cfdb import progress
+from cfdb.errors import Error
+from cfdb.evaluation.candidates import Family, Move, Named, Space, borrowed
+from cfdb.evaluation.clock import Clock, OutOfTime
+from cfdb.evaluation.folds import Fold
+from cfdb.settings import Settings
+
+# How far behind the leader, as a share of its score, an unexplored family may still catch up.
+_OPTIMISM = {"ndcg": 0.2, "rmse": 0.03}
+# Shares of the budget: that halves a family's optimism; for starting points; for one fit.
+_PATIENCE, _STARTING, _LONGEST_FIT = 0.05, 0.35, 0.3
+# A fit on all the ratings takes longer than in proportion to them, and timings vary.
+_FIT_MARGIN = 1.3
+_NEIGHBORS_SAVED_PER_SECOND = 2e6
+
+
+class Build(NamedTuple):
+    """What the final build must do beyond a trial's fit."""
+
+    growth: float  # its ratings, for each that a fold trains on
+    reading: float  # seconds
+
+
+@dataclass(eq=False)
+class Trial:
+    family: Family
+    named: Named
+    move: Move | None = None
+    fit_seconds: float = 0  # Starts as its parent's, since it may reuse that work.
+    neighbors: int = 0
+    seconds: float = 0
+    scores: list[float] = field(default_factory=list)
+    failed: bool = False  # It takes more time or memory than there is.
+
+    def __str__(self) -> str:
+        return " ".join(f"{name}={value}" for name, value in self.named.items())
+
+
+class Search:
+    """`leader` is the best of the trials that were scored on every fold."""
+
+    def __init__(self, goal: str, space: Space, folds: list[Fold], clock: Clock, build: Build):
+        self._goal, self._space, self._folds, self._clock = goal, space, folds, clock
+        self._build, self._sign = build, 1 if goal == "ndcg" else -1
+        self._trials: dict[Settings, Trial] = {}
+        self._unstarted = space.families(goal)
+        self.leader = self._enter(self._start())
+
+    def run(self) -> None:
+        """Search until the time is up, or no step is left that could pass the leader."""
+        trial: Trial | None = self.leader
+        while trial and (not self.leader.scores or self._spare_seconds() > 0):
+            self._score_next_fold(trial)
+            if self.leader.failed:
+                return
+            best = self.ranked()[0]
+            if len(best.scores) < len(self._folds):
+                trial = best
+                continue
+            if best is not self.leader or len(self._trials) == 1:
+                self.leader = best
+                progress.note(f"{self._goal} {self.estimate(best):.4f}: {best}")
+            trial = self._next_trial()
+
+    def ranked(self) -> list[Trial]:
+        """The trials that have a score, best first."""
+        scored = [
+            trial
+            for trial in self._trials.values()
+            if trial.scores and (trial is self.leader or not trial.failed)
+        ]
+        return sorted(scored, key=lambda trial: -self._sign * self.estimate(trial))
+
+    def estimate(self, trial: Trial) -> float:
+        """The score over all folds, taking the lead on those not scored to be as on the others."""
+        sizes = [fold.size for fold in self._folds]
+
+        def over_first(count: int, scores: list[float]) -> float:
+            return float(np.average(scores[:count], weights=sizes[:count]))
+
+        own, leader = trial.scores, self.leader.scores
+        lead = over_first(len(own), own) - over_first(len(own), leader)
+        return over_first(len(leader), leader) + lead
+
+    def _score_next_fold(self, trial: Trial) -> None:
+        clock, fold = self._clock, self._folds[len(trial.scores)]
+        settings, started = self._space.settings(trial.named), clock.spent
+        clock.status = f"Tuning, trial {len(self._trials)}: {trial.named['metric']}"
+        if self.leader.scores:
+            # The leader, or this trial if it wins, must still be built afterwards.
+            own_build = (clock.left - self._build.reading) / (1 + self._fit_growth())
+            clock.allow(min(self._spare_seconds(), own_build, _LONGEST_FIT * clock.budget))
+        try:
+            neighbors = fold.neighbors(settings)
+            trial.fit_seconds = max(trial.fit_seconds, clock.spent - started)
+            trial.neighbors = neighbors.nnz
+            trial.scores.append(fold.score(settings, neighbors))
+        except (OutOfTime, Error):
+            if not self.leader.scores:
+                raise
+            trial.failed = True
+        trial.failed |= self._build_seconds(trial) > clock.left
+        trial.seconds += clock.spent - started
+
+    def _fit_growth(self) -> float:
+        return _FIT_MARGIN * self._build.growth
+
+    def _build_seconds(self, trial: Trial) -> float:
+        saving = trial.neighbors / _NEIGHBORS_SAVED_PER_SECOND
+        return self._build.reading + self._fit_growth() * trial.fit_seconds + saving
+
+    def _spare_seconds(self) -> float:
+        return self._clock.left - self._build_seconds(self.leader)
+
+    def _next_trial(self) -> Trial | None:
+        starting = self._clock.spent < _STARTING * self._clock.budget
+        step = None if self._unstarted and starting else self._most_promising_step()
+        if step is None and not self._unstarted:
+            return None
+        return self._enter(step or self._start())
+
+    def _start(self) -> Trial:
+        family = self._unstarted.pop(0)
+        return Trial(family, family.start)
+
+    def _enter(self, trial: Trial) -> Trial:
+        self._trials[self._space.settings(trial.named)] = trial
+        return trial
+
+    def _most_promising_step(self) -> Trial | None:
+        bests = {trial.family: trial for trial in reversed(self.ranked())}
+        for best in sorted(bests.values(), key=self._promise, reverse=True):
+            if self._promise(best) > 0 and (step := self._step_from(best)):
+                return step
+        return None
+
+    def _promise(self, best: Trial) -> float:
+        """The lead over the leader that a family might yet reach."""
+        spent = sum(trial.seconds for trial in self._relatives(best))
+        optimism = _OPTIMISM[self._goal] / (1 + spent / (_PATIENCE * self._clock.budget))
+        to_beat = self.estimate(self.leader)
+        return self._sign * (self.estimate(best) - to_beat) + optimism * to_beat
+
+    def _relatives(self, trial: Trial) -> list[Trial]:
+        return [other for other in self._trials.values() if other.family is trial.family]
+
+    def _step_from(self, best: Trial) -> Trial | None:
+        """Go on the way that helped; else try the setting that has had the fewest turns."""
+        tried = Counter(trial.move.name for trial in self._relatives(best) if trial.move)
+        steps = sorted(
+            self._space.steps(best.named, best.family),
+            key=lambda step: (step[0] != best.move, tried[step[0].name] // 2),
+        )
+        for move, named in [(None, borrowed(best.named, self.leader.named)), *steps]:
+            if self._space.settings(named) not in self._trials:
+                return Trial(best.family, named, move, best.fit_seconds)
+        return None
