@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from cfdb.errors import Error
 from cfdb.ingest.options import Choice
-from cfdb.ingest.table import Column, Table, quoted
+from cfdb.ingest.table import Column, Table, counted, quoted
 
 _KEY = "(id|idx|no|nr|num|number|code|key|uuid)"
 _USER = "(user|customer|cust|client|member|visitor|shopper|buyer|reviewer|rater|reader|listener)"
@@ -121,7 +121,11 @@ def missing_column(table: Table, role: str) -> Error:
         cure = "If that is several, pass --separator"
     elif table.is_grid and table.has_header:
         cure += ", or pass --no-header if that row is data"
-    return Error(f"{table.name} has no {role} column among {_listed(table.columns)}.\n{cure}.")
+    if table.has_header:
+        among = f"among {_listed(table.columns)}"
+    else:
+        among = f"(it has no header, and {counted(len(table.columns), 'column')})"
+    return Error(f"{table.name} has no {role} column {among}.\n{cure}.")
 
 
 def _names(choices: dict[str, Choice]) -> dict[str, tuple[str, ...]]:

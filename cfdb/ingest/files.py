@@ -23,6 +23,7 @@ from cfdb.ingest.sheets import read_sheet
 from cfdb.ingest.table import Table, Workspace, parquet, unreadable
 from cfdb.ingest.text import as_utf8
 
+STDIN = "standard input"
 _ZIP = rb"PK\x03\x04"
 _OLD_EXCEL = rb"\xd0\xcf\x11\xe0"
 _DATABASE = rb"SQLite format 3\0|.{8}DUCK[^ -~]"
@@ -32,6 +33,8 @@ _DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, Ru
 def expand(pattern: str) -> list[str]:
     """The files that a name stands for. One that exists is never read as a glob."""
     path = Path(pattern).expanduser()
+    if not pattern:
+        raise Error("The source's name is empty.")
     if pattern != "-" and os.path.isdir(path):  # noqa: PTH112 (Path raises on long names)
         raise Error(f"{pattern} is a folder. Name a file, or a glob such as '{path / '*.csv'}'.")
     if pattern == "-" or os.path.exists(path):  # noqa: PTH110
@@ -46,7 +49,7 @@ def read_file(name: str, work: Workspace) -> Table:
     path = Path(name).expanduser()
     try:
         if name == "-":
-            name = "standard input"
+            name = STDIN
             path = _copied(sys.stdin.buffer, work)
         elif path.is_file():
             # Under a plain name, DuckDB finds no glob or compression in it.

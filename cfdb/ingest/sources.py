@@ -7,7 +7,7 @@ from typing import Any
 
 from cfdb import progress
 from cfdb.errors import Error
-from cfdb.ingest.files import expand, read_file
+from cfdb.ingest.files import STDIN, expand, read_file
 from cfdb.ingest.table import Table, Workspace
 
 # Mistyped URLs too, or "no such file" would show their passwords.
@@ -33,7 +33,11 @@ def tables(source: Any, work: Workspace) -> Iterator[Table]:
     elif isinstance(source, str | os.PathLike):
         names = expand(os.fspath(source))
         for done, name in enumerate(names):
-            progress.step(f"Reading {name}", done, len(names) if len(names) > 1 else None)
+            progress.step(
+                f"Reading {STDIN if name == '-' else name}",
+                done,
+                len(names) if len(names) > 1 else None,
+            )
             yield read_file(name, work)
     else:
         from cfdb.ingest.frames import read_frame

@@ -21,7 +21,7 @@ from cfdb.store.quoting import literal
 
 MAX_LINE_LENGTH = 1_000_000
 MAX_COLUMNS = 1_000
-_MEMORY_LIMIT = 3 * 2**30
+_MEMORY_LIMIT = 4 * 2**30
 _MOST_THREADS = 12  # each needs a share of that memory which it cannot spill
 
 
