@@ -16,7 +16,7 @@ _EASE = {"weight": "binary", "min_overlap": 0, "shrink": 0, "k": 200}
 _EASE |= {"ridge": 250.0, "ridge_power": 0.0, "activity": 0.0, "popularity": 0.0}
 _SPARSE_EASE = _EASE | {"pool": 200, "ridge": 125.0, "ridge_power": 0.25, "activity": 0.5}
 _BLEND = _SPARSE_EASE | {"via": "history", "k": 500, "mix": 0.5}
-_BLEND |= {"factors": 64, "confidence": 8.0, "factor_ridge": 6.0}
+_BLEND |= {"factors": 64, "confidence": 4.0, "factor_ridge": 16.0}
 # Metrics that are fitted to the whole matrix, and so have no formula for a pair.
 FITTED_METRICS = {
     "ease": Metric(None, REGRESSION, _EASE, predicts=False),

@@ -27,8 +27,8 @@ LADDERS: dict[str, Sequence[Any]] = {
     "mix": (0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 1),
     "factors": (4, 8, 16, 32, 64, 128, 256),
     "confidence": (1, 2, 4, 8, 16, 32, 64),
-    "factor_ridge": (0.5, 1.5, 3, 6, 10, 16, 30, 60),
-    "damping": (0, 0.03, 0.1, 0.25, 0.5, 1, 2, 4, 8),
+    "factor_ridge": (3, 6, 11, 16, 22, 30, 45, 70, 120),
+    "damping": (0, 0.01, 0.03, 0.1, 0.25, 0.5, 1, 2, 4, 8),
     "predict_k": (10, 20, 40, 80, None),
     "baseline": ("bias", "mean"),
 }
@@ -49,33 +49,39 @@ class Family:
 
     start: Named
     varies: str
+    potential: float = 0.02  # the share by which a search may better the starting score
 
 
+_PLAIN = "k shrink via neutral weight"
 _WALK = "popularity k activity power shrink neutral weight"
-_EASE = "ridge weight popularity neutral ridge_power activity"
+_EASE = "ridge ridge_power popularity activity neutral weight"
 _PREDICTING = "damping k shrink predict_k min_overlap baseline"
+_LONG_TAIL_WALK = {"metric": "walk", "via": "history", "k": 1000, "shrink": 0}
+_LONG_TAIL_WALK |= {"activity": 1, "popularity": 0.3, "power": 0.7}
 # For each goal: a quick start that gives an answer at once, then the most promising first.
 FAMILIES = {
     "ndcg": (
-        Family({"metric": "cosine"}, "k shrink via neutral weight"),
-        Family({"metric": "sparse_ease"}, f"{_EASE} pool"),
-        Family({"metric": "walk", "via": "history", "k": 500}, f"{_WALK} via"),
-        Family({"metric": "blend"}, f"mix factors factor_ridge confidence {_EASE} k pool"),
-        Family({"metric": "cosine", "by": "user"}, "k shrink neutral weight"),
-        Family({"metric": "ease", "via": "history", "k": 500, "activity": 0.5}, f"{_EASE} k via"),
-        Family({"metric": "walk", "by": "user"}, _WALK),
-        Family({"metric": "bm25"}, "k b k1 via shrink neutral weight"),
-        Family({"metric": "jaccard"}, "k shrink via neutral weight"),
+        Family({"metric": "cosine"}, _PLAIN, 0.08),
+        Family({"metric": "sparse_ease"}, f"{_EASE} pool", 0.2),
+        Family(_LONG_TAIL_WALK, _WALK, 0.15),
+        Family({"metric": "blend"}, f"mix factor_ridge factors confidence {_EASE} k pool", 0.25),
+        Family({"metric": "walk"}, _WALK, 0.1),
+        Family({"metric": "walk", "by": "user"}, _WALK, 0.12),
+        Family({"metric": "ease", "via": "history", "k": 500}, f"{_EASE} k via", 0.1),
+        Family({"metric": "bm25"}, f"b k1 {_PLAIN}", 0.1),
+        Family({"metric": "cosine", "by": "user"}, _PLAIN, 0.08),
+        Family({"metric": "jaccard"}, _PLAIN, 0.08),
     ),
     "rmse": (
         Family({"metric": "cosine"}, _PREDICTING),
-        Family({"metric": "pearson_baseline", "k": 1000, "predict_k": 40}, _PREDICTING),
-        Family({"metric": "adjusted_cosine", "k": 500}, _PREDICTING),
-        Family({"metric": "pearson_baseline", "by": "user", "k": 500}, _PREDICTING),
+        Family({"metric": "pearson_baseline"}, _PREDICTING, 0.03),
+        Family({"metric": "adjusted_cosine", "shrink": 10}, _PREDICTING, 0.03),
+        Family({"metric": "euclidean", "shrink": 10, "damping": 0.1}, _PREDICTING),
+        Family({"metric": "pearson_baseline", "by": "user"}, _PREDICTING),
         Family({"metric": "jaccard"}, _PREDICTING),
-        Family({"metric": "pearson", "k": 500}, _PREDICTING),
-        Family({"metric": "cosine", "by": "user", "k": 500}, _PREDICTING),
-        Family({"metric": "msd", "k": 500}, _PREDICTING),
+        Family({"metric": "pearson"}, _PREDICTING),
+        Family({"metric": "cosine", "by": "user"}, _PREDICTING),
+        Family({"metric": "msd"}, _PREDICTING),
     ),
 }
 

@@ -16,10 +16,10 @@ from cfdb.evaluation.clock import Clock, OutOfTime
 from cfdb.evaluation.folds import Fold
 from cfdb.settings import Settings
 
-# How far behind the leader, as a share of its score, an unexplored family may still catch up.
-_OPTIMISM = {"ndcg": 0.2, "rmse": 0.03}
-# Shares of the budget: that halves a family's optimism; for starting points; for one fit.
-_PATIENCE, _STARTING, _LONGEST_FIT = 0.05, 0.35, 0.3
+# So many trials, or such a share of the budget, use up half of a family's potential.
+_HALVING_TRIALS, _HALVING_SHARE = 8, 0.4
+# Shares of the budget: for trying starting points, and for any one fit.
+_STARTING, _LONGEST_FIT = 0.35, 0.3
 # A fit on all the ratings takes longer than in proportion to them, and timings vary.
 _FIT_MARGIN = 1.3
 _NEIGHBORS_SAVED_PER_SECOND = 2e6
@@ -147,10 +147,11 @@ class Search:
 
     def _promise(self, best: Trial) -> float:
         """The lead over the leader that a family might yet reach."""
-        spent = sum(trial.seconds for trial in self._relatives(best))
-        optimism = _OPTIMISM[self._goal] / (1 + spent / (_PATIENCE * self._clock.budget))
+        tried = self._relatives(best)
+        share = sum(trial.seconds for trial in tried) / self._clock.budget
+        left = best.family.potential / (1 + len(tried) / _HALVING_TRIALS + share / _HALVING_SHARE)
         to_beat = self.estimate(self.leader)
-        return self._sign * (self.estimate(best) - to_beat) + optimism * to_beat
+        return self._sign * (self.estimate(best) - to_beat) + left * to_beat
 
     def _relatives(self, trial: Trial) -> list[Trial]:
         return [other for other in self._trials.values() if other.family is trial.family]

@@ -46,7 +46,8 @@ def regression(
     raters, rated = (np.maximum(n, 1) for n in (rows.lengths(), rows.column_lengths()))
     ridges = ridge * _relative(raters, ridge_power)
     values = rows.values * np.sqrt(rows.per_column(_relative(rated, -activity)))
-    values /= rows.per_row(np.sqrt(ridges))
+    # Values count relative to their usual size, so that one ridge also suits every weight.
+    values /= rows.per_row(np.sqrt(ridges * (rows.squares().sum() / matrix.nnz or 1)))
     scaled = csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
     return Regression(scaled, raters**popularity / np.sqrt(ridges))
 

@@ -44,11 +44,12 @@ def item_factors(
     sides = (by_user, by_user.T.tocsr())
     random = np.random.default_rng(0)
     vectors = [0.01 * random.standard_normal((n, factors), np.float32) for n in evidence.shape]
+    # The best ridge grows like this, so each of the two settings can be tuned by itself.
+    ridge = factor_ridge * np.sqrt(confidence)
     for turn in range(2 * _ROUNDS):
         own, other = turn % 2, 1 - turn % 2
-        ridge = factor_ridge * confidence
         _improve(vectors[own], vectors[other], sides[own], ridge, workers.round(turn, 2 * _ROUNDS))
-    return Factors(_folded(evidence / typical, vectors[0], workers), vectors[1])
+    return Factors(_folded(evidence * np.float32(1 / typical), vectors[0], workers), vectors[1])
 
 
 def _improve(

@@ -64,7 +64,7 @@ def cosine(rows: Rows) -> Terms:
     return Terms(scaled_dot, rows.values, own=1 / np.where(norms > 0, norms, np.inf))
 
 
-@metric()
+@metric(shrink=100, damping=0.1)
 def adjusted_cosine(rows: Rows) -> Terms:
     """`cosine` after taking from each value the mean of its column."""
     return cosine(rows.less(rows.column_means(), ROUNDING))
@@ -80,7 +80,7 @@ def cosine_corated(rows: Rows) -> Terms:
     return Terms(shared_cosine, rows.values, needs="yy")
 
 
-@metric(min_overlap=3, shrink=100)
+@metric(min_overlap=3, shrink=300, damping=0.25)
 def pearson(rows: Rows) -> Terms:
     """`cosine_corated` after taking from each row the mean of all its values."""
     return cosine_corated(rows.less(rows.row_means(), ROUNDING))
@@ -99,7 +99,7 @@ def shared_correlation(s: Any, own: float, other: float) -> float:
     return (s.overlap * s.dot - s.x * s.y) / np.sqrt(x_spread * y_spread) if varies else 0.0
 
 
-@metric(min_overlap=3, shrink=100)
+@metric(min_overlap=3, shrink=300, damping=0.25)
 def correlation(rows: Rows) -> Terms:
     """Pearson's correlation over S, with the means taken over S alone."""
     # Centring changes no correlation, and spares the formula a difference of large numbers.
@@ -121,7 +121,7 @@ def closeness(s: Any, own: float, other: float) -> float:
     return 1 / (1 + np.sqrt(squared_distance if squared_distance > 1e-15 * own else 0.0))
 
 
-@metric(shrink=100)
+@metric(shrink=300, damping=0.01)
 def euclidean(rows: Rows) -> Terms:
     """1 / (1 + ‖x − y‖) over whole vectors, missing as 0."""
     return Terms(closeness, rows.values, own=rows.squares(), needs_no_overlap=True)
@@ -159,7 +159,7 @@ def bm25(rows: Rows, k1: float, b: float) -> Terms:
     "via",
     predicts=False,
     weight="binary",
-    shrink=0,
+    shrink=3,
     activity=0.5,
     popularity=0.5,
     power=1.0,

@@ -25,7 +25,6 @@ from cfdb.settings import FACTORISATION, FITTED_METRICS, REGRESSION, Settings
 BYTES_PER_NEIGHBOR = 32
 _BYTES_PER_FACTOR = 16
 _SPARSE_BLOCK = 2_000
-POOL_SHRINK = 0
 
 
 @dataclass(frozen=True)
@@ -177,7 +176,7 @@ class Fitter:
 
     def _find_pools(self, pool: int) -> csr_array:
         """Each item's nearest by cosine, best first, with the overlaps as values."""
-        blocks = self.lists(Settings(k=pool, weight="binary", shrink=POOL_SHRINK))
+        blocks = self.lists(Settings(k=pool, weight="binary", shrink=0))
         overlaps = (lists._replace(similarities=lists.overlaps) for lists in blocks)
         return as_matrix(overlaps, len(self.history.items))
 
