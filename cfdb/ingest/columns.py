@@ -23,7 +23,7 @@ _COUNT = (
 _FEEDBACK = {"rating": f".*{_RATING}", "count": f"(?!.*(discount|account|reviews)).*{_COUNT}"}
 
 # For each role, names from the surest down; a later kind is tried only if no column has an earlier.
-_NAMES = {
+_NAMES: dict[str, tuple[str, ...]] = {
     "user": (
         f"{_USER}(s|{_KEY})?|id{_USER}|uid",
         f"{_USER}(name|email)|(account|person|player|profile|student|subscriber){_KEY}?",
