@@ -150,7 +150,8 @@ def _as_array(data: Any, name: str) -> np.ndarray:
             array = array.astype(np.float64)
     except (ValueError, TypeError) as error:
         raise Error(f"{name} must be a matrix of numbers, with rows of one length.") from error
-    return array.astype(float).filled(np.nan) if np.ma.isMaskedArray(array) else np.asarray(array)
+    is_masked = np.ma.isMaskedArray(array)
+    return np.ma.filled(array.astype(float), np.nan) if is_masked else np.asarray(array)
 
 
 def _compress(array: np.ndarray, absent: float) -> Any:

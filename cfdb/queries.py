@@ -55,10 +55,12 @@ class Filters:
             also = "" if self.among is None else f"WHERE item_id IN (SELECT unnest({among}))"
             among = f"array(FROM ({matching_items(self.where)}) {also})"
         exclude = literal(as_ids([] if self.exclude is None else self.exclude))
-        return f'n := {list_size(self.n)}, {_model(self.model)}, among := {among}, "exclude" := {exclude}'
+        limits = f'n := {list_size(self.n)}, among := {among}, "exclude" := {exclude}'
+        return f"{_model(self.model)}, {limits}"
 
     def recommending(self) -> str:
-        return f"{self.arguments()}, include_seen := {bool(self.include_seen)}, fill := {bool(self.fill)}"
+        flags = f"include_seen := {bool(self.include_seen)}, fill := {bool(self.fill)}"
+        return f"{self.arguments()}, {flags}"
 
 
 def recommend(user: Any, filters: Filters) -> str:

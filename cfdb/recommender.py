@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from math import isnan
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -48,9 +49,9 @@ class _State(Served):
         return [
             new(
                 Recommendation,
-                (ids[item], score, "neighbors") if score == score else (ids[item], None, "popular"),
+                (ids[item], None, "popular") if isnan(score) else (ids[item], score, "neighbors"),
             )
-            for item, score in zip(items.tolist(), scores.tolist())  # noqa: B905
+            for item, score in zip(items.tolist(), scores.tolist(), strict=False)
         ]
 
     def with_recent(self, user: int, recent: Any) -> Own:

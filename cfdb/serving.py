@@ -70,7 +70,7 @@ class Served:
         else:
             ids = pa.array(users, pa.string())
             codes = pc.index_in(ids, history.users).fill_null(len(history.users)).to_numpy()
-        size = len(codes) * min(request.n, np.count_nonzero(request.allowed))
+        size = len(codes) * min(request.n, int(request.allowed.sum()))
         require_memory(_BYTES_PER_ROW * size, f"A result of {size:,} rows", "Choose a smaller n.")
         done = 0
         for items, scores, counts in self.ranker.for_users(codes, request, threads):

@@ -13,21 +13,21 @@ WITH cfdb_sides AS (
          FROM cfdb_sides
          JOIN cfdb_ids_of(model_name, cfdb_model(model_name)['by']) known ON known.id = owner_id
      ),
-     cfdb_others AS (SELECT DISTINCT other_id, other FROM cfdb_owned),
+     cfdb_others AS MATERIALIZED (SELECT DISTINCT other_id, other FROM cfdb_owned),
+     cfdb_askers AS (SELECT other_id FROM cfdb_others),
      cfdb_rated_by_item AS (
          SELECT other, item_id AS neighbor_id, user_id, item_id, rating
-         FROM main.history JOIN cfdb_others ON other_id = user_id
+         FROM cfdb_history_of('cfdb_askers') JOIN cfdb_others ON other_id = user_id
+     ),
+     cfdb_raters AS (
+         SELECT id FROM cfdb_ids_of(model_name, 'user')
+         WHERE code IN (
+             SELECT neighbor FROM cfdb_links_of(model_name) SEMI JOIN cfdb_owned USING (owner)
+         )
      ),
      cfdb_rated_by_user AS (
          SELECT other, user_id AS neighbor_id, user_id, item_id, rating
-         FROM main.history JOIN cfdb_others ON other_id = item_id
-         WHERE user_id IN (
-             SELECT peer.id
-             FROM cfdb_ids_of(model_name, 'user') peer
-             WHERE peer.code IN (
-                 SELECT neighbor FROM cfdb_links_of(model_name) SEMI JOIN cfdb_owned USING (owner)
-             )
-         )
+         FROM cfdb_histories_of('cfdb_raters') JOIN cfdb_others ON other_id = item_id
      ),
      cfdb_rated AS MATERIALIZED (
          SELECT other, neighbor_id, rating,

@@ -80,7 +80,8 @@ def next_format(shop, tmp_path, monkeypatch):
     def add(statement):
         folder = shutil.copytree(bundle.MIGRATIONS, tmp_path / "migrations")
         (folder / "versions" / "9998_next.py").write_text(
-            f"from alembic import op\nrevision, down_revision = '9998', {schema.revisions()[-1]!r}\n"
+            "from alembic import op\n"
+            f"revision, down_revision = '9998', {schema.revisions()[-1]!r}\n"
             f"def upgrade():\n    op.execute({statement!r})\n"
         )
         monkeypatch.setattr(bundle, "MIGRATIONS", folder)

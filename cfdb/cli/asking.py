@@ -85,7 +85,7 @@ def similar(given_id: str, **options: Any) -> None:
     with database().file.reading() as connection:
         kind = _setting(connection, filters.model, "by")
         query = queries.similar(kind, given_id, filters)
-        printer = _prepare(connection, query, **{kind: [given_id]})
+        printer = _prepare(connection, query, "item_id", **{kind: [given_id]})
     printer()
 
 
@@ -154,7 +154,8 @@ def sql(query: str) -> None:
 
 
 def _filters(options: dict[str, Any]) -> Filters:
-    return Filters(**options | {"among": options["among"] or None})
+    among = options.pop("among")
+    return Filters(among=among or None, **options)
 
 
 def _setting(connection: Connection, model: str, name: str) -> str:
@@ -167,7 +168,7 @@ def _setting(connection: Connection, model: str, name: str) -> str:
 def _prepare(
     connection: Connection, query: str, titled: str | None = "item_id", **named: Sequence[str]
 ) -> output.Printer:
-    """A result with titles, after a note on any of the users or items named that have no ratings."""
+    """A result with titles, after a note on the users or items named that have no ratings."""
     printer = output.prepare(connection, query, titled)
     for kind, ids in named.items():
         if ids and (unknown := connection.execute(queries.unrated(kind, ids)).fetchall()):

@@ -82,7 +82,6 @@ def forget(users: Sequence[str]) -> None:
 def publish(target: str) -> None:
     """Write a copy for tools that keep a file open, or tables to a SQL database."""
     database().publish(target)
-    progress.note("Published.")
 
 
 def _one_or_all(sources: Sequence[str]) -> str | list[str]:

@@ -8,10 +8,17 @@ import numpy as np
 from numba import uintp
 
 from cfdb.kernels.compiling import called, inlined, kernel
-from cfdb.kernels.simd import MASK_WIDTH, clear, lowest_bit, mask_at_least, prefetch
+from cfdb.kernels.simd import (
+    LINE_WIDTH,
+    MASK_WIDTH,
+    aligned,
+    clear,
+    line_at_least,
+    lowest_bit,
+    mask_at_least,
+    prefetch,
+)
 
-# Walking the products again costs this many times as much, for each, as a scan of all items.
-_REVISIT_COST = 6
 _SMALLEST_SCORE = float(np.finfo(np.float64).tiny)
 
 
@@ -36,14 +43,9 @@ def _replace_worst(
     items[at], scores[at] = item, score
 
 
-@inlined
-def _offer(
-    item: int, score: float, allowed: np.ndarray, items: np.ndarray, scores: np.ndarray
-) -> float:
-    """Keep an item if it is among the best so far. Gives the score that the next must reach."""
-    if allowed[item] and _is_worse(scores[0], items[0], score, item):
-        _replace_worst(items, scores, len(items), item, score)
-    return max(scores[0], _SMALLEST_SCORE)
+def new_sums(items: int) -> np.ndarray:
+    """One thread's working space for the kernels here."""
+    return aligned(items + items // 64 + 2 * LINE_WIDTH, np.dtype(np.float64))
 
 
 @called
@@ -89,37 +91,48 @@ def _rank(
     """Fill `items` and `scores`, best first, and count them. `sums` is zeros before and after."""
     if not len(items):
         return 0
+    # A flag for each cache line of sums lies after them, so that a scan reads only lines in use.
+    lines = (len(allowed) + LINE_WIDTH - 1) // LINE_WIDTH
+    touched = sums[lines * LINE_WIDTH :].view(np.int8)
     visits = 0
+    for source in sources:
+        visits += starts[source + 1] - starts[source]
+    touches_most = visits > 2 * len(allowed)
     for at in range(len(sources)):
         soon = starts[sources[min(at + 2, len(sources) - 1)]]
-        for line in range(0, 64, 16):
-            prefetch(targets, soon + line)
-            prefetch(strengths, soon + line)
+        for ahead in range(0, 112, 16):
+            prefetch(targets, soon + ahead)
+            prefetch(strengths, soon + ahead)
         start, stop, weight = starts[sources[at]], starts[sources[at] + 1], weights[at]
-        visits += stop - start
         for link in range(start, stop):
-            sums[uintp(targets[uintp(link)])] += weight * strengths[uintp(link)]
+            target = uintp(np.uint32(targets[uintp(link)]))
+            sums[target] += weight * strengths[uintp(link)]
+            if not touches_most:
+                touched[target // uintp(LINE_WIDTH)] = 1
+    if touches_most:
+        for line in range(lines):
+            touched[line] = 1
     for item in seen:
         sums[uintp(item)] = 0
 
     clear(scores)
     clear(items)
     bar = _SMALLEST_SCORE
-    if visits * _REVISIT_COST < len(allowed):
-        for source in sources:
-            for link in range(starts[source], starts[source + 1]):
-                target = targets[uintp(link)]
-                score, sums[uintp(target)] = sums[uintp(target)], 0
-                if score >= bar:
-                    bar = _offer(target, score, allowed, items, scores)
-    else:
-        for chunk in range(0, len(allowed), MASK_WIDTH):
-            mask = mask_at_least(sums, chunk, bar)
-            while mask:
-                found = chunk + lowest_bit(mask)
-                bar = _offer(found, sums[found], allowed, items, scores)
-                mask &= mask - 1
-        clear(sums)
+    for chunk in range(0, lines, MASK_WIDTH):
+        in_use = mask_at_least(touched, chunk, 1)
+        while in_use:
+            first = (chunk + lowest_bit(in_use)) * LINE_WIDTH
+            in_use &= in_use - 1
+            leaders = line_at_least(sums, first, bar)
+            while leaders:
+                item = first + lowest_bit(leaders)
+                leaders &= leaders - 1
+                if allowed[item] and _is_worse(scores[0], items[0], sums[item], item):
+                    _replace_worst(items, scores, len(items), item, sums[item])
+                    bar = max(scores[0], _SMALLEST_SCORE)
+            for item in range(LINE_WIDTH):
+                sums[uintp(first + item)] = 0
+    clear(touched)
 
     count = 0
     for last in range(len(items) - 1, -1, -1):

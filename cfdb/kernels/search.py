@@ -1,6 +1,7 @@
 """Planning a similarity search by the matrix's shape, and running it block by block."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class Search:
         needs = "overlap" if terms.needs == "dot" and needs_overlap else terms.needs
         is_signed = terms.values.min(initial=0) < 0
         precision = np.dtype(np.float64 if is_signed or _is_delicate(terms) else np.float32)
-        self.sums = sums_dtype(needs, precision)
+        self.sums: Any = sums_dtype(needs, precision)
 
         layout = lay_out(
             rows.indptr, rows.indices, terms.values, rows.width, self.candidates, precision, threads
@@ -63,23 +64,30 @@ class Search:
         other = own if terms.other is None else terms.other[layout.ids]
         least = max(min_overlap, 1 + terms.overlap_lag)
         rules = np.array([shrink, terms.overlap_lag, least, 1 / terms.power], np.float64)
-        scanned = self.visits * LIST_COST >= self.candidates
         self.product = Product(
-            *(layout.ids, layout.starts, layout.by_row, layout.spans, layout.by_place),
-            np.zeros((0, 0), self.sums),
-            max(1, STRIP_BYTES // self.sums.itemsize),
-            self.candidates,
-            scanned,
-            *(own, other, rules),
-            *(numbers.astype(precision) for numbers in (own, other, rules)),
-            ROUNDING if is_signed else 0.0,
+            ids=layout.ids,
+            starts=layout.starts,
+            by_row=layout.by_row,
+            spans=layout.spans,
+            by_place=layout.by_place,
+            head=np.zeros((0, 0), self.sums),
+            lanes=max(1, STRIP_BYTES // self.sums.itemsize),
+            candidates=self.candidates,
+            scanned=self.visits * LIST_COST >= self.candidates,
+            own=own,
+            other=other,
+            rules=rules,
+            rough_own=own.astype(precision),
+            rough_other=other.astype(precision),
+            rough_rules=rules.astype(precision),
+            floor=ROUNDING if is_signed else 0.0,
         )
         self._scratch = per_thread(partial(_new_scratch, self.candidates, self.sums))
 
     def sum_head(self) -> None:
         """Sum the longest rows ahead of time, which pays where one process computes every row."""
         product, size = self.product, self.candidates
-        if self.first or len(self.sums) > 2:  # Further sums differ between the two sides of a pair.
+        if self.first or "xx" in self.sums.fields:  # It differs between the two sides of a pair.
             return
         budget = np.clip(HEAD_BYTES_PER_VALUE * len(product.by_row), *HEAD_BYTES)
         worthy = np.count_nonzero(self.visits > HEAD_WORTH * size)
@@ -125,7 +133,7 @@ class Search:
         scores: np.ndarray,
         overlaps: np.ndarray,
     ) -> np.ndarray:
-        """Write each row's best k, unsorted and before the power, at its offset. Gives the counts."""
+        """Write each row's best k at its offset, unsorted and before the power, and count them."""
         counts = np.empty(block[1] - block[0], np.int64)
         out = (offsets, counts, ids, scores.view(np.int32), overlaps)
         run = nearest_kernel(self.formula, self.rooted)

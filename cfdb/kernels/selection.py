@@ -63,7 +63,7 @@ def top_places(
     places: np.ndarray,
     spare: np.ndarray,
 ) -> int:
-    """List the places of the k largest positive keys. Ties go to the smaller ids[columns[place]]."""
+    """List where the k largest positive keys are. Ties go to the smaller ids[columns[place]]."""
     bound, count = kth_bound(keys, size, k, k)
     places_at_least(keys, size, bound, places)
     if count <= k:

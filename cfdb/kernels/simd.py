@@ -25,6 +25,7 @@ SUMS = {
 }
 STRIP_BYTES = 64
 MASK_WIDTH = 32
+LINE_WIDTH = 8  # the float64s in a cache line
 _I32 = ir.IntType(32)
 
 
@@ -41,7 +42,9 @@ def aligned(count: int, dtype: np.dtype) -> np.ndarray:
     return raw[skip : skip + count * dtype.itemsize].view(dtype)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, to: Any) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, arguments: Any, to: Any) -> Any:
+    """A pointer into the array that is the first argument, at the index that is the second."""
+    array, index = arguments[:2]
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
 
@@ -77,7 +80,7 @@ def read_strip(_: Any, sums: Any, at: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(context.get_value_type(number), result.count)
-        loaded = builder.load(_address(context, builder, sums, *arguments, vector), align=4)
+        loaded = builder.load(_address(context, builder, sums, arguments, vector), align=4)
         lanes = [builder.extract_element(loaded, _I32(lane)) for lane in range(result.count)]
         return context.make_tuple(builder, result, lanes)
 
@@ -91,7 +94,7 @@ def write_strip(_: Any, sums: Any, at: Any, fields: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         vector = _vector(builder, cgutils.unpack_tuple(builder, arguments[2]))
         builder.store(
-            vector, _address(context, builder, sums, *arguments[:2], vector.type), align=4
+            vector, _address(context, builder, sums, arguments, vector.type), align=4
         )
 
     return types.void(sums, types.uintp, fields), generate
@@ -108,29 +111,33 @@ def add_terms(_: Any, sums: Any, at: Any, x_terms: Any, y: Any) -> Any:
         left = _vector(builder, cgutils.unpack_tuple(builder, arguments[2]))
         y_terms = _powers(builder, arguments[3], sums.dtype, 1)
         right = _vector(builder, y_terms * (x_terms.count // len(y_terms)))
-        address = _address(context, builder, sums, *arguments[:2], left.type)
+        address = _address(context, builder, sums, arguments, left.type)
         total = builder.fadd(builder.load(address, align=4), builder.fmul(left, right))
         builder.store(total, address, align=4)
 
     return types.void(sums, types.uintp, x_terms, y), generate
 
 
-@intrinsic
-def mask_at_least(_: Any, values: Any, at: Any, bound: Any) -> Any:
-    """A bit for each of the MASK_WIDTH values from `at` on that reaches the bound."""
+def _comparison(width: int) -> Any:
+    @intrinsic
+    def at_least(_: Any, values: Any, at: Any, bound: Any) -> Any:
+        """A bit for each of `width` values from `at` on that reaches the bound."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bounds = _vector(builder, [arguments[2]] * MASK_WIDTH)
-        loaded = builder.load(
-            _address(context, builder, values, *arguments[:2], bounds.type), align=4
-        )
-        compare = (
-            builder.fcmp_ordered if isinstance(values.dtype, types.Float) else builder.icmp_signed
-        )
-        mask = builder.bitcast(compare(">=", loaded, bounds), ir.IntType(MASK_WIDTH))
-        return builder.zext(mask, ir.IntType(64))
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            bounds = _vector(builder, [arguments[2]] * width)
+            address = _address(context, builder, values, arguments, bounds.type)
+            is_float = isinstance(values.dtype, types.Float)
+            compare = builder.fcmp_ordered if is_float else builder.icmp_signed
+            reached = compare(">=", builder.load(address, align=1), bounds)
+            return builder.zext(builder.bitcast(reached, ir.IntType(width)), ir.IntType(64))
 
-    return types.int64(values, types.uintp, values.dtype), generate
+        return types.int64(values, types.uintp, values.dtype), generate
+
+    return at_least
+
+
+mask_at_least = _comparison(MASK_WIDTH)
+line_at_least = _comparison(LINE_WIDTH)
 
 
 @intrinsic
@@ -172,7 +179,7 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
     """Start to load an element that is needed soon. An index out of bounds does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, array, *arguments, ir.IntType(8))
+        address = _address(context, builder, array, arguments, ir.IntType(8))
         hint = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, hint, "llvm.prefetch.p0")
         builder.call(function, [address, _I32(0), _I32(3), _I32(1)])

@@ -17,7 +17,7 @@ _LINES_AHEAD = 8
 
 
 @inlined
-def _skip_before(spans: np.ndarray, by_place: np.ndarray, place: int, row: int) -> int:
+def _skip_before(spans: np.ndarray, by_place: np.ndarray, place: int, row: int) -> np.int64:
     at, stop = np.int64(spans[place, 0]), np.int64(spans[place, 1])
     while at < stop and by_place[uintp(at)].index < row:
         at += 1

@@ -72,7 +72,7 @@ class per_thread(threading.local, Generic[Result]):
 
 
 def even_ranges(cumulative_cost: np.ndarray, count: int) -> list[tuple[int, int]]:
-    """At most `count` ranges of like cost, given the cost before each position and after the last."""
+    """At most `count` ranges of like cost, given the costs' running total from 0."""
     shares = np.linspace(cumulative_cost[0], cumulative_cost[-1], max(count, 1) + 1)[1:-1]
     cuts = {0, len(cumulative_cost) - 1, *np.searchsorted(cumulative_cost, shares).tolist()}
     return list(pairwise(sorted(cuts)))

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from cfdb.kernels.ranking import fill_one, rank_many, rank_one
-from cfdb.kernels.simd import MASK_WIDTH, aligned
+from cfdb.kernels.ranking import fill_one, new_sums, rank_many, rank_one
 from cfdb.kernels.threads import in_order, per_thread
 from cfdb.model.fitting import Baseline, evidence_weights
 from cfdb.model.history import History, with_values
@@ -73,8 +72,7 @@ class Ranker:
         seen_by = history.seen_by if seen_by is None else seen_by
         self._popular = np.argsort(-seen_by, kind="stable")[: np.count_nonzero(seen_by)]
         self._popular = self._popular.astype(np.int32)
-        size = len(history.items) + MASK_WIDTH
-        self._sums = per_thread(lambda: aligned(size, np.dtype(np.float64)))
+        self._sums = per_thread(lambda: new_sums(len(history.items)))
         self._predictor = None
         if settings.rank_by == "rating":
             assert baseline is not None

@@ -28,7 +28,8 @@ def on_ratings(history: History, settings: Settings) -> None:
         progress.note(
             f"{kind} {ids[top].as_py()} has {sizes[top]:,} {settings.by}s, which makes "
             f"{pairs[top] / pairs.sum():.0%} of the pairs to compare."
-            + " If it is a bot, `cfdb forget` removes it." * (kind == "User")
+            + " If it is a bot, `cfdb forget` removes it."
+            * (kind == "User")
         )
 
 

@@ -36,12 +36,12 @@ def rate(file: DatabaseFile, user: str, item: str, rating: Any) -> None:
                 raise Error("This database holds ratings, so rate needs one.")
             pair = f"user_id = {literal(user)} AND item_id = {literal(item)}"
             connection.execute(f"DELETE FROM ratings WHERE {pair}")
-        values = ", ".join(map(literal, (user, item, value)))
+        values = f"{literal(user)}, {literal(item)}, {literal(value)}"
         connection.execute(f"INSERT INTO ratings (user_id, item_id, rating) VALUES ({values})")
 
 
 def forget(file: DatabaseFile, users: Sequence[str]) -> int:
-    """Erase users from every table with a user_id, and from the file's bytes. Counts their ratings."""
+    """Erase users from every table with a user_id and from the bytes, and count their ratings."""
     with file.writing(atomic=False) as connection:
         connection.begin()
         connection.execute(f"CREATE TEMP TABLE forgotten AS SELECT unnest({literal(users)}) AS id")

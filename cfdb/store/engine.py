@@ -29,6 +29,7 @@ def engine(database: str, read_only: bool, process: int) -> sqlalchemy.Engine:
         sqlalchemy.URL.create("duckdb", database=database),
         connect_args={"read_only": read_only, "config": config},
         poolclass=sqlalchemy.NullPool,
+        pool_reset_on_return=None,  # Closing rolls back, and a failed database cannot be reset.
     )
 
 

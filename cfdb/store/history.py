@@ -77,7 +77,8 @@ def _settle_repeats(
     owners = np.unique(np.searchsorted(matrix.indptr, repeated, side="right") - 1)
     connection.register("repeaters", pa.table({"code": owners}))
     source = """(
-        FROM history WHERE user_id IN (SELECT user_id FROM user_id_codes JOIN repeaters USING (code))
+        WITH ids AS (SELECT user_id FROM user_id_codes JOIN repeaters USING (code))
+        FROM cfdb_history_of('ids')
     )"""
     users, items, values = _read_entries(connection, source, unvalued, matrix.nnz)
     matrix[users, items] = values

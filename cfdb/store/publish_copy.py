@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 import filelock
 
+from cfdb import progress
 from cfdb.errors import Busy, Error
 from cfdb.store.engine import connect, user_errors
 from cfdb.store.file import DatabaseFile, log_of, replacing
@@ -28,6 +29,7 @@ def publish(file: DatabaseFile, target: Path) -> None:
         shutil.copymode(file.path, draft)
         with connect(draft) as connection:
             connection.execute("UPDATE cfdb_info SET is_copy = true; CHECKPOINT")
+    progress.note(f"Published a copy at {target}.")
 
 
 @contextmanager

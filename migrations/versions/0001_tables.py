@@ -6,6 +6,7 @@ revision = "0001"
 down_revision = None
 
 # No keys or indexes: they would triple a load's time, and sorted rows prune scans as well.
+# Compressing similarities saves a tenth of the space, and doubles the time of a scan.
 TABLES = {
     "cfdb_info": "feedback VARCHAR, erasures BIGINT, is_copy BOOLEAN",
     "ratings": """
@@ -22,8 +23,8 @@ TABLES = {
     "cfdb_ids": """
         model_id INTEGER, kind VARCHAR, code INTEGER, id VARCHAR, seen_by INTEGER, bias DOUBLE""",
     "cfdb_links": """
-        model_id INTEGER, owner INTEGER, neighbor INTEGER, rank INTEGER, similarity FLOAT,
-        overlap INTEGER""",
+        model_id INTEGER, owner INTEGER, neighbor INTEGER, rank INTEGER,
+        similarity FLOAT USING COMPRESSION uncompressed, overlap INTEGER""",
     "cfdb_stored": """
         model VARCHAR, user_id VARCHAR, rank BIGINT, item_id VARCHAR, score DOUBLE,
         source VARCHAR, stored_at TIMESTAMP""",

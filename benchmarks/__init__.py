@@ -1,0 +1,1 @@
+"""Measurements against peers and targets. See docs/performance.md."""

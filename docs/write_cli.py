@@ -1,0 +1,53 @@
+"""Write cli.md from the commands themselves: python docs/write_cli.py"""
+
+from pathlib import Path
+
+import click
+
+from cfdb.cli.main import main
+
+PREFACE = """\
+# Command line
+
+Written by `python docs/write_cli.py`.
+
+Results go to standard output, and progress and notes to standard error. They have the columns of
+[the SQL interface](sql.md), plus `title` where items have titles. Only `demo`, `load` and
+`load-items` create a database. An error exits with 1, a misuse with 2, and Ctrl-C with 130.
+
+In CSV, text that a spreadsheet would run gets a leading apostrophe: it starts with `=`, or with
+`+`, `-` or `@` and holds `(`, `|` or `!`. JSON, an array of objects, and Parquet are exact. Tables
+show control characters as escapes.
+
+These options go before the command or after it, where they apply.
+"""
+
+
+def option_table(command: click.Command, context: click.Context, leave_out: set[str]) -> str:
+    records = [
+        option.get_help_record(context)
+        for option in command.params
+        if isinstance(option, click.Option) and option.name not in leave_out
+    ]
+    rows = ["| `{}` | {} |".format(*(cell.replace("|", "\\|") for cell in row)) for row in records]
+    return "\n".join(["\n| option | meaning |", "|---|---|", *rows, ""]) if rows else ""
+
+
+def reference() -> str:
+    root = click.Context(main, info_name="cfdb")
+    shared = {option.name for option in main.params}
+    parts = [PREFACE, option_table(main, root, {"version"})]
+    for name in main.list_commands(root):
+        command = main.get_command(root, name)
+        context = click.Context(command, root, name)
+        usage = " ".join(["cfdb", name, *command.collect_usage_pieces(context)[1:]])
+        summary = " ".join(command.help.split())
+        parts += [
+            f"\n## {name}\n\n`{usage}`\n\n{summary}\n",
+            option_table(command, context, shared),
+        ]
+    return "".join(parts)
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("cli.md").write_text(reference(), encoding="utf-8")
