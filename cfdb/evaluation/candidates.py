@@ -97,6 +97,8 @@ class Space:
             shifts = [share * (top - neutral) for share in _NEUTRAL_SHARES]
             neutrals = [round(neutral + shift, 3) if shift else neutral for shift in shifts]
             self._ladders |= {"weight": ("binary", "raw"), "neutral": neutrals}
+        elif history.evidence.data.max(initial=1) == history.evidence.data.min(initial=1):
+            del self._ladders["weight"]  # Every total is 1, however it is weighted.
 
     def families(self, goal: str) -> list[Family]:
         is_small = min(self._history.matrix.shape) <= _LARGEST_INVERSE

@@ -5,9 +5,10 @@ Settings are scored on the first fold, and on further ones only for as long as t
 
 from collections import Counter
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import NamedTuple
 
-import numpy as np
+from numba.core.event import install_timer
 
 from cfdb import progress
 from cfdb.errors import Error
@@ -29,7 +30,7 @@ class Build(NamedTuple):
     """What the final build must do beyond a trial's fit."""
 
     growth: float  # its ratings, for each that a fold trains on
-    reading: float  # seconds
+    overhead: float  # seconds, whatever the model
 
 
 @dataclass(eq=False)
@@ -70,7 +71,7 @@ class Search:
                 continue
             if best is not self.leader or len(self._trials) == 1:
                 self.leader = best
-                progress.note(f"{self._goal} {self.estimate(best):.4f}: {best}")
+                progress.note(f"Best so far, {self._goal} {self.estimate(best):.4f}: {best}")
             trial = self._next_trial()
 
     def ranked(self) -> list[Trial]:
@@ -84,14 +85,11 @@ class Search:
 
     def estimate(self, trial: Trial) -> float:
         """The score over all folds, taking the lead on those not scored to be as on the others."""
-        sizes = [fold.size for fold in self._folds]
-
-        def over_first(count: int, scores: list[float]) -> float:
-            return float(np.average(scores[:count], weights=sizes[:count]))
-
         own, leader = trial.scores, self.leader.scores
-        lead = over_first(len(own), own) - over_first(len(own), leader)
-        return over_first(len(leader), leader) + lead
+        return self._mean(leader) + (self._mean(own) - self._mean(leader[: len(own)]))
+
+    def _mean(self, scores: list[float]) -> float:
+        return fmean(scores, [fold.size for fold in self._folds[: len(scores)]])
 
     def _score_next_fold(self, trial: Trial) -> None:
         clock, fold = self._clock, self._folds[len(trial.scores)]
@@ -99,11 +97,13 @@ class Search:
         clock.status = f"Tuning, trial {len(self._trials)}: {trial.named['metric']}"
         if self.leader.scores:
             # The leader, or this trial if it wins, must still be built afterwards.
-            own_build = (clock.left - self._build.reading) / (1 + self._fit_growth())
+            own_build = (clock.left - self._build.overhead) / (1 + self._fit_growth())
             clock.allow(min(self._spare_seconds(), own_build, _LONGEST_FIT * clock.budget))
+        compiling: list[float] = []  # The final build will not have to.
         try:
-            neighbors = fold.neighbors(settings)
-            trial.fit_seconds = max(trial.fit_seconds, clock.spent - started)
+            with install_timer("numba:compile", compiling.append):
+                neighbors = fold.neighbors(settings)
+            trial.fit_seconds = max(trial.fit_seconds, clock.spent - started - sum(compiling))
             trial.neighbors = neighbors.nnz
             trial.scores.append(fold.score(settings, neighbors))
         except (OutOfTime, Error):
@@ -118,7 +118,7 @@ class Search:
 
     def _build_seconds(self, trial: Trial) -> float:
         saving = trial.neighbors / _NEIGHBORS_SAVED_PER_SECOND
-        return self._build.reading + self._fit_growth() * trial.fit_seconds + saving
+        return self._build.overhead + self._fit_growth() * trial.fit_seconds + saving
 
     def _spare_seconds(self) -> float:
         return self._clock.left - self._build_seconds(self.leader)

@@ -20,6 +20,8 @@ from cfdb.store.file import DatabaseFile
 # With more ratings than this for each second and thread, trials fit a sample of the users.
 _RATINGS_PER_SECOND = 30_000
 _LEAST_SAMPLE = 1_000_000
+# The share of the budget that is kept for opening and committing the file.
+_RESERVE = 0.04
 _LEADERS_SHOWN = 10
 
 
@@ -57,7 +59,8 @@ def tune(
     folds = make_folds(stored, goal, rules, split == "time", share, workers)
     sample = f", with {share:.0%} of the users" if share < 1 else ""
     progress.note(f"Tuning {model} on {len(folds)} split{'s' * (len(folds) > 1)}{sample}.")
-    build = Build(history.matrix.nnz / folds[0].exam.train.matrix.nnz, reading)
+    growth = history.matrix.nnz / max(folds[0].exam.train.matrix.nnz, 1)
+    build = Build(growth, reading + _RESERVE * clock.budget)
     search = Search(goal, Space(history), folds, clock, build)
     try:
         search.run()
@@ -65,6 +68,7 @@ def tune(
         if not search.leader.scores:
             raise
         progress.note("Stopped, keeping the best so far.")
+    progress.note(f"Settings scored: {len(search.ranked()):,}, in {clock.spent:.0f} s.")
     return Tuned(search.leader.named, _leaderboard(search, goal))
 
 

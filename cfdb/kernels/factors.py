@@ -6,6 +6,7 @@ gives p_u ≈ Σ_j w_uj h_j, so item j counts h_j · q_i for item i.
 
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ _STEPS_PER_ROUND = 2
 _FOLDING_RIDGE = 0.1
 _FOLDING_STEPS = 10
 _FOLDED_TOGETHER = 16
+# Blocks do not follow the threads, since BLAS rounds by a block's shape.
+_LEAST_BLOCKS = 4
 _TINY = np.float32(1e-30)
 
 
@@ -76,7 +79,7 @@ def _improve(
         vectors[slice(*block)] = (start + change) @ back
 
     work = 8 * width * (confidences.indptr + 4 * np.arange(len(vectors) + 1))
-    blocks = even_ranges(work, max(workers.threads, work[-1] // BLOCK_WORK))
+    blocks = even_ranges(work, max(_LEAST_BLOCKS, work[-1] // BLOCK_WORK))
     workers.run("Finding factors", improve, blocks)
 
 
@@ -88,14 +91,18 @@ def _folded(evidence: csr_array, users: np.ndarray, workers: Workers) -> np.ndar
     by_item = (matrix.power(2).sum(0) + _FOLDING_RIDGE) ** -0.5
     matrix = csr_array(matrix * by_item)
 
+    parts, turns = strips(users.shape[1], _FOLDED_TOGETHER), count()
+
+    def in_parts(product: Callable[[slice], np.ndarray]) -> np.ndarray:
+        turn = workers.round(next(turns), _FOLDING_STEPS + 1)
+        return np.hstack(turn.run("Turning factors into weights", product, parts)).T
+
     def apply(directions: np.ndarray) -> np.ndarray:
-        return (matrix.T @ (matrix @ directions.T)).T + _FOLDING_RIDGE * by_item**2 * directions
+        fitted = in_parts(lambda part: matrix.T @ (matrix @ directions[part].T))
+        return fitted + _FOLDING_RIDGE * by_item**2 * directions
 
-    def fold(part: slice) -> np.ndarray:
-        return _solve(apply, (matrix.T @ (users[:, part] * by_user)).T, _FOLDING_STEPS) * by_item
-
-    parts = strips(users.shape[1], _FOLDED_TOGETHER)
-    return np.vstack(workers.run("Turning factors into weights", fold, parts)).T
+    wanted = in_parts(lambda part: matrix.T @ (users[:, part] * by_user))
+    return (_solve(apply, wanted, _FOLDING_STEPS) * by_item).T
 
 
 def _solve(apply: Callable[[np.ndarray], np.ndarray], wanted: np.ndarray, steps: int) -> np.ndarray:
