@@ -188,7 +188,7 @@ class Database:
         if "://" in str(target):
             from cfdb.store import publish_url
 
-            publish_url.publish(self.file, target)  # type: ignore[arg-type]
+            publish_url.publish(self.file, str(target))
         else:
             from cfdb.store import publish_copy
 

@@ -98,6 +98,13 @@ def test_an_older_file_is_upgraded_whole(shop, next_format):
     assert shop.sql("SELECT added, kept FROM cfdb_info, mine").values.tolist() == [[3, 7]]
 
 
+def test_a_new_file_has_every_revision(tmp_path, next_format):
+    next_format("ALTER TABLE cfdb_info ADD COLUMN added INTEGER DEFAULT 3")
+    db = cfdb.connect(tmp_path / "new.duckdb")
+    db.load(EVENT)
+    assert db.sql("SELECT added, ratings FROM cfdb_info, status").values.tolist() == [[3, 1]]
+
+
 def test_a_failed_upgrade_leaves_the_file_as_it_was(shop, next_format):
     next_format("DELETE FROM ratings; COMMIT; SELECT error('the migration broke')")
     with pytest.raises(cfdb.Error, match="the migration broke"):

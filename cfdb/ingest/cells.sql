@@ -34,6 +34,10 @@ CREATE MACRO plain_epoch(number) AS make_timestamp(
     CASE WHEN number BETWEEN 1e8 AND 1e10 THEN number * 1e6
          WHEN number BETWEEN 3e11 AND 1e13 THEN number * 1e3 END::BIGINT);
 
+-- The usual case of that, told without the cast that plain_epoch would repeat.
+CREATE MACRO is_epoch_seconds(cell) AS
+    strlen(cell) = 10 AND cell BETWEEN '10' AND '99' AND NOT contains(cell, '.');
+
 -- The cast ignores an offset, so it sees UTC alone.
 CREATE MACRO plain_iso_time(cell) AS CASE
     WHEN regexp_full_match(cell, '\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d+)?(Z| UTC|\+00(:00)?)?)?')

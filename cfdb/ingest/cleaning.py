@@ -15,10 +15,9 @@ from cfdb.ingest.table import Column, Table, Workspace
 from cfdb.store.quoting import literal
 
 _HAS_IDS = "user_id IS NOT NULL AND item_id IS NOT NULL"
+_ROW_CHECKS = [WELL_FORMED, short_id("user"), short_id("item")]
 _CHECKS = [
-    WELL_FORMED,
-    short_id("user"),
-    short_id("item"),
+    *_ROW_CHECKS,
     Check(f"rating_text IS NOT NULL AND {_HAS_IDS}", "rating", "rating_text", "is not a number"),
     Check(f"time_text IS NOT NULL AND {_HAS_IDS}", "time", "time_text", "is not a time"),
 ]
@@ -43,13 +42,14 @@ def clean(source: Any, work: Workspace, feedback: str | None, skip_bad: bool) ->
     progress.step("Checking values")
     rows = _read_spellings(stage, stage.rows())
     good = f"{any_fails(_CHECKS)} IS NOT TRUE"
-    read, bad, no_user, no_item, no_value, largest = work.first(f"""
-        SELECT count(*), count(*) FILTER (NOT good),
+    # The file's statistics let this skip every stretch of plain rows.
+    bad, no_user, no_item, no_value = work.first(f"""
+        SELECT count(*) FILTER (NOT good),
                count(*) FILTER (good AND user_id IS NULL),
                count(*) FILTER (good AND user_id IS NOT NULL AND item_id IS NULL),
-               count(*) FILTER (good AND {_HAS_IDS} AND rating IS NULL),
-               coalesce(max(abs(rating)) FILTER (good AND {_HAS_IDS}), 0)
-        FROM (SELECT *, {good} AS good FROM {rows})""")
+               count(*) FILTER (good AND {_HAS_IDS} AND rating IS NULL)
+        FROM (SELECT *, {good} AS good FROM {rows} WHERE is_plain = false)""")
+    read, largest = work.first(f"SELECT count(*), coalesce(max(abs(rating)), 0) FROM {rows}")
     if bad and not skip_bad:
         stage.refuse_bad(rows, _CHECKS)
     feedback = feedback or _infer_feedback(stage, rows, largest)
@@ -86,7 +86,9 @@ def _add(stage: Stage, table: Table, feedback: str | None) -> None:
         cells[name] = f"({reader(column) if column else 'NULL'})::{kind}"
         text = f"{column.sql if column else 'NULL'}::VARCHAR"
         texts.append(f"CASE WHEN {name} IS NULL THEN present({text}) END AS {role}_text")
-    stage.add(table, columns, cells, texts)
+    plain = f"{_HAS_IDS} AND rating IS NOT NULL AND NOT {any_fails(_ROW_CHECKS)}"
+    plain += " AND rated_at IS NOT NULL" * ("time" in columns)
+    stage.add(table, columns, cells, [*texts, f"({plain}) AS is_plain"])
 
 
 def _unknown_value(work: Workspace, table: Table, columns: dict[str, Column]) -> Column | None:
@@ -161,7 +163,7 @@ def _infer_feedback(stage: Stage, rows: str, largest: float) -> str:
         return "count"
     limit = 100 if all(columns["rating"].name for _, columns in stage.parts) else 10
     if largest > limit:
-        beyond = f"abs(rating) > {limit} AND {_HAS_IDS}"
+        beyond = f"abs(rating) > {limit} AND {_HAS_IDS} AND {any_fails(_CHECKS)} IS NOT TRUE"
         complaint = f"is beyond ±{limit}, which is unusual for a rating"
         stage.refuse_bad(rows, [Check(beyond, "rating", "number_id(rating)", complaint)], _ASK)
     return "rating"

@@ -7,7 +7,7 @@ import sqlalchemy
 from cfdb import progress
 from cfdb.errors import Error
 from cfdb.ingest.table import Column, Table, Workspace, cell_text, quoted
-from cfdb.store.publish_url import BATCH_ROWS, connected
+from cfdb.store.remote import BATCH_ROWS, connected
 
 
 def read_database(url: str, work: Workspace) -> Table:

@@ -33,8 +33,8 @@ def _repeated_hashes(work: Workspace, rows: str, count: int) -> str | None:
         shares = 1 + count // _HASHES_AT_ONCE
         with path.open("wb") as file:
             for share in range(shares):
-                query = f"FROM {pairs} WHERE pair % {shares} = {share}"
-                hashes = work.connection.execute(query).fetchnumpy()["pair"]
+                query = f"FROM {pairs} WHERE {shares} = 1 OR pair % {shares} = {share}"
+                hashes = work.connection.sql(query).fetchnumpy()["pair"]
                 hashes.sort()
                 file.writelines(b"%d\n" % pair for pair in hashes[1:][hashes[1:] == hashes[:-1]])
         repeated = (

@@ -49,6 +49,8 @@ def as_time(column: Column) -> str:
         return f"plain_epoch({column.sql}::DOUBLE)"
     text = f"{column.sql}::VARCHAR"
     return f"""CASE WHEN contains({text}, '-') THEN plain_iso_time({text})
+                    WHEN is_epoch_seconds({text})
+                    THEN make_timestamp(TRY_CAST({text} AS BIGINT) * 1000000)
                     ELSE plain_epoch(TRY_CAST({text} AS DOUBLE)) END"""
 
 

@@ -131,7 +131,7 @@ class DatabaseFile:
         path = self.path
         if create and not path.exists():
             path = held.enter_context(replacing(self.path))
-            schema.migrate(path)
+            schema.create(path)
         try:
             return held.enter_context(connect(path, read_only=not write))
         except (duckdb.ConnectionException, duckdb.BinderException):

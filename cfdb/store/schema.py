@@ -37,8 +37,21 @@ def not_ours(path: Path) -> Error:
     return Error(f"{path} is not a cfdb database, and was left as it is. Choose another path.")
 
 
+def create(path: Path) -> None:
+    """Make a file of the current format. Alembic loads only if it has revisions to apply."""
+    with connect(path) as connection:
+        connection.begin()
+        connection.execute((bundle.MIGRATIONS / "first_format.sql").read_text(encoding="utf-8"))
+        connection.execute(f"CREATE TABLE alembic_version AS SELECT '{revisions()[0]}' version_num")
+        if len(revisions()) == 1:
+            macros.install(connection)
+        connection.commit()
+    if len(revisions()) > 1:
+        migrate(path)
+
+
 def migrate(path: Path) -> None:
-    """Bring a file that nobody else can see, new or old, to the current format."""
+    """Bring a file that nobody else can see to the current format."""
     from alembic import command
     from alembic.config import Config
 
@@ -49,7 +62,7 @@ def migrate(path: Path) -> None:
             config.attributes["connection"] = alchemy
             command.upgrade(config, "head")
     except sqlalchemy.exc.DBAPIError as error:
-        raise Error(f"The database could not be set up; nothing changed. {error.orig}") from error
+        raise Error(f"The database could not be upgraded; nothing changed. {error.orig}") from error
     with connect(path) as connection:
         macros.install(connection)
         connection.execute("CHECKPOINT")
