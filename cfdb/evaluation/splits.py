@@ -1,6 +1,7 @@
 """Dividing the stored ratings into a part that trains and a part that is held out."""
 
 from dataclasses import dataclass, replace
+from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +45,8 @@ class Stored:
 
     history: History
     unavailable: pa.Array
-    late: pa.Table | None  # pairs with a row in the latest fifth, and their total before it
+    late: pa.Table | None  # pairs with a row in the latest fifth, and any count before it
+    reading_seconds: float  # for the history alone, as a refresh reads it
 
     def at_random(self, seed: int, part: int = 0) -> Split:
         """Hold out one of five parts, which share no pair for the same seed."""
@@ -57,7 +59,7 @@ class Stored:
         places = _places(matrix, *_codes(history, self.late))
         values, held = matrix.data.copy(), np.zeros(matrix.nnz, bool)
         before = self.late["before"].to_numpy()
-        goes_on = ~np.isnan(before) & (history.feedback == "count")
+        goes_on = ~np.isnan(before)
         values[places[goes_on]], held[places[~goes_on]] = before[goes_on], True
         return _without(replace(history, matrix=with_values(matrix, values)), held)
 
@@ -76,19 +78,21 @@ def read_stored(connection: Connection, split: str | None) -> Stored:
     """With no split named, times are read if they can divide the ratings."""
     if split is not None:
         split = read_value("split", split, one_of("time", "random"))
+    started = monotonic()
     history = read_history(connection, schema.feedback(connection) or "rating")
+    reading_seconds = monotonic() - started
     if not history.matrix.nnz:
         raise Error("There are no ratings to learn from. Load some with `cfdb load`.")
     late = None
     if split != "random":
-        late = _read_late(connection, 0 if split else _LEAST_LATE_SHARE)
+        late = _read_late(connection, history.feedback, 0 if split else _LEAST_LATE_SHARE)
         if split and late is None:
             raise Error("The ratings have no times that tell them apart. Use --split random.")
     unavailable = connection.execute("FROM cfdb_unavailable").to_arrow_table()["item_id"]
-    return Stored(history, unavailable.combine_chunks(), late)
+    return Stored(history, unavailable.combine_chunks(), late, reading_seconds)
 
 
-def _read_late(connection: Connection, least_share: float) -> pa.Table | None:
+def _read_late(connection: Connection, feedback: str, least_share: float) -> pa.Table | None:
     """Rows of one time stay together, on the side that leaves nearest a fifth. No time is early."""
     connection.execute(f"""
         SET VARIABLE cfdb_cutoff = (
@@ -106,11 +110,13 @@ def _read_late(connection: Connection, least_share: float) -> pa.Table | None:
     if not usable:
         return None
     _, late = min(usable)
-    return connection.execute(f"""
+    pairs = f"SELECT user_id, item_id, NULL::DOUBLE AS before FROM ratings WHERE {late}"
+    totals = f"""
         SELECT user_id, item_id, sum(coalesce(rating, 1)) FILTER (({late}) IS NOT TRUE) AS before
-        FROM ratings SEMI JOIN (FROM ratings WHERE {late}) USING (user_id, item_id)
+        FROM ratings SEMI JOIN ({pairs}) USING (user_id, item_id)
         GROUP BY user_id, item_id
-    """).to_arrow_table()
+    """
+    return connection.execute(totals if feedback == "count" else pairs).to_arrow_table()
 
 
 def _without(history: History, held: np.ndarray) -> Split:

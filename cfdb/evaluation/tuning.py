@@ -18,7 +18,7 @@ from cfdb.settings import number, one_of, read_value
 from cfdb.store.file import DatabaseFile
 
 # With more ratings than this for each second and thread, trials fit a sample of the users.
-_RATINGS_PER_SECOND = 30_000
+_RATINGS_PER_SECOND = 75_000
 _LEAST_SAMPLE = 1_000_000
 # The share of the budget that is kept for opening and committing the file.
 _RESERVE = 0.04
@@ -50,7 +50,7 @@ def tune(
     rules, workers = Rules.checked(n, relevant, seed), Workers(thread_count(threads), clock.step)
     with file.reading() as connection:
         stored = read_stored(connection, split)
-    reading, history = clock.spent, stored.history
+    history = stored.history
     if goal == "rmse" and history.feedback == "count":
         raise Error("Counts predict no ratings, so the goal must be ndcg.")
 
@@ -60,7 +60,7 @@ def tune(
     sample = f", with {share:.0%} of the users" if share < 1 else ""
     progress.note(f"Tuning {model} on {len(folds)} split{'s' * (len(folds) > 1)}{sample}.")
     growth = history.matrix.nnz / max(folds[0].exam.train.matrix.nnz, 1)
-    build = Build(growth, reading + _RESERVE * clock.budget)
+    build = Build(growth, stored.reading_seconds + _RESERVE * clock.budget)
     search = Search(goal, Space(history), folds, clock, build)
     try:
         search.run()
@@ -68,7 +68,10 @@ def tune(
         if not search.leader.scores:
             raise
         progress.note("Stopped, keeping the best so far.")
-    progress.note(f"Settings scored: {len(search.ranked()):,}, in {clock.spent:.0f} s.")
+    if (scored := len(search.ranked())) > 1:
+        progress.note(f"Compared {scored:,} models in {clock.spent:.0f} s.")
+    else:
+        progress.note("There was time for the default settings only. Raise --budget.")
     return Tuned(search.leader.named, _leaderboard(search, goal))
 
 

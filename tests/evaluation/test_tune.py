@@ -90,8 +90,8 @@ def test_the_search_climbs_to_a_distant_best(db, pretend):
 
 def test_the_search_ends_with_its_budget(db, pretend):
     now = pretend(lambda settings: settings.k)
-    tune(db.file, budget=50)
-    assert now == [48]  # The rest is kept for the final build.
+    tune(db.file, budget=30)
+    assert now == [29]  # The rest is kept for the final build.
 
 
 def test_ctrl_c_builds_the_best_so_far(db, pretend, caplog):
