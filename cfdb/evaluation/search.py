@@ -49,28 +49,28 @@ class Trial:
 
 
 class Search:
-    """`leader` is the best of the trials that were scored on every fold."""
+    """The leader is the best trial that was scored on every fold. Others are measured from it."""
 
     def __init__(self, goal: str, space: Space, folds: list[Fold], clock: Clock, build: Build):
         self._goal, self._space, self._folds, self._clock = goal, space, folds, clock
         self._build, self._sign = build, 1 if goal == "ndcg" else -1
         self._trials: dict[Settings, Trial] = {}
         self._unstarted = space.families(goal)
-        self.leader = self._enter(self._start())
+        self._leader = self._enter(self._start())
 
     def run(self) -> None:
         """Search until the time is up, or no step is left that could pass the leader."""
-        trial: Trial | None = self.leader
-        while trial and (not self.leader.scores or self._spare_seconds() > 0):
+        trial: Trial | None = self._leader
+        while trial and (not self._leader.scores or self._spare_seconds() > 0):
             self._score_next_fold(trial)
-            if self.leader.failed:
+            if self._leader.failed:
                 return
             best = self.ranked()[0]
             if len(best.scores) < len(self._folds):
                 trial = best
                 continue
-            if best is not self.leader or len(self._trials) == 1:
-                self.leader = best
+            if best is not self._leader or len(self._trials) == 1:
+                self._leader = best
                 progress.note(f"Best so far, {self._goal} {self.estimate(best):.4f}: {best}")
             trial = self._next_trial()
 
@@ -79,13 +79,13 @@ class Search:
         scored = [
             trial
             for trial in self._trials.values()
-            if trial.scores and (trial is self.leader or not trial.failed)
+            if trial.scores and (trial is self._leader or not trial.failed)
         ]
         return sorted(scored, key=lambda trial: -self._sign * self.estimate(trial))
 
     def estimate(self, trial: Trial) -> float:
         """The score over all folds, taking the lead on those not scored to be as on the others."""
-        own, leader = trial.scores, self.leader.scores
+        own, leader = trial.scores, self._leader.scores
         return self._mean(leader) + (self._mean(own) - self._mean(leader[: len(own)]))
 
     def _mean(self, scores: list[float]) -> float:
@@ -95,7 +95,7 @@ class Search:
         clock, fold = self._clock, self._folds[len(trial.scores)]
         settings, started = self._space.settings(trial.named), clock.spent
         clock.status = f"Tuning, trial {len(self._trials)}: {trial.named['metric']}"
-        if self.leader.scores:
+        if self._leader.scores:
             # The leader, or this trial if it wins, must still be built afterwards.
             own_build = (clock.left - self._build.overhead) / (1 + self._fit_growth())
             clock.allow(min(self._spare_seconds(), own_build, _LONGEST_FIT * clock.budget))
@@ -107,7 +107,7 @@ class Search:
             trial.neighbors = neighbors.nnz
             trial.scores.append(fold.score(settings, neighbors))
         except (OutOfTime, Error):
-            if not self.leader.scores:
+            if not self._leader.scores:
                 raise
             trial.failed = True
         trial.failed |= self._build_seconds(trial) > clock.left
@@ -121,7 +121,7 @@ class Search:
         return self._build.overhead + self._fit_growth() * trial.fit_seconds + saving
 
     def _spare_seconds(self) -> float:
-        return self._clock.left - self._build_seconds(self.leader)
+        return self._clock.left - self._build_seconds(self._leader)
 
     def _next_trial(self) -> Trial | None:
         starting = self._clock.spent < _STARTING * self._clock.budget
@@ -150,7 +150,7 @@ class Search:
         tried = self._relatives(best)
         share = sum(trial.seconds for trial in tried) / self._clock.budget
         left = best.family.potential / (1 + len(tried) / _HALVING_TRIALS + share / _HALVING_SHARE)
-        to_beat = self.estimate(self.leader)
+        to_beat = self.estimate(self._leader)
         return self._sign * (self.estimate(best) - to_beat) + left * to_beat
 
     def _relatives(self, trial: Trial) -> list[Trial]:
@@ -163,7 +163,7 @@ class Search:
             self._space.steps(best.named, best.family),
             key=lambda step: (step[0] != best.move, tried[step[0].name] // 2),
         )
-        for move, named in [(None, borrowed(best.named, self.leader.named)), *steps]:
+        for move, named in [(None, borrowed(best.named, self._leader.named)), *steps]:
             if self._space.settings(named) not in self._trials:
                 return Trial(best.family, named, move, best.fit_seconds)
         return None

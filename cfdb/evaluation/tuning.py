@@ -65,20 +65,16 @@ def tune(
     try:
         search.run()
     except KeyboardInterrupt:
-        if not search.leader.scores:
+        if not search.ranked():
             raise
         progress.note("Stopped, keeping the best so far.")
-    if (scored := len(search.ranked())) > 1:
-        progress.note(f"Compared {scored:,} models in {clock.spent:.0f} s.")
+    trials = search.ranked()
+    if len(trials) > 1:
+        progress.note(f"Compared {len(trials):,} models in {clock.spent:.0f} s.")
     else:
-        progress.note("There was time for the default settings only. Raise --budget.")
-    return Tuned(search.leader.named, _leaderboard(search, goal))
-
-
-def _leaderboard(search: Search, goal: str) -> pd.DataFrame:
-    trials = sorted(search.ranked(), key=lambda trial: trial is not search.leader)
+        progress.note("Only the default settings were scored. Give it more time with --budget.")
     rows = [
         (rank, search.estimate(trial), len(trial.scores), str(trial))
         for rank, trial in enumerate(trials[:_LEADERS_SHOWN], 1)
     ]
-    return pd.DataFrame(rows, columns=["rank", goal, "splits", "settings"])
+    return Tuned(trials[0].named, pd.DataFrame(rows, columns=["rank", goal, "splits", "settings"]))
