@@ -9,7 +9,7 @@ import pytest
 
 import cfdb
 from cfdb import bundle
-from cfdb.kernels import search
+from cfdb.kernels import threads
 from cfdb.model import cluster
 
 distributed = pytest.importorskip("distributed")
@@ -21,7 +21,7 @@ def test_a_cluster_stores_the_same_table_even_if_workers_die(tmp_path, monkeypat
     db = cfdb.connect(tmp_path / "db")
     db.load(bundle.SAMPLE / "ratings.csv")
     db.refresh(metric="bm25", k=20)
-    monkeypatch.setattr(search, "BLOCK_WORK", 5_000)
+    monkeypatch.setattr(threads, "BLOCK_WORK", 5_000)
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with distributed.LocalCluster(n_workers=2, **options) as local:
         victims = [worker.pid for worker in local.workers.values()][:killed]

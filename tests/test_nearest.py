@@ -6,7 +6,7 @@ from pytest import approx
 from scipy import sparse
 
 import cfdb
-from cfdb.kernels import search
+from cfdb.kernels import strips
 
 
 def skewed(rows, columns, size, decay, binary=False, seed=0):
@@ -45,12 +45,16 @@ def test_the_k_best_are_found_and_ties_go_to_the_first(shape, k, shrink):
 
 
 @pytest.mark.parametrize("metric", ["cosine", "adjusted_cosine"])
-def test_neither_threads_nor_the_head_change_a_bit(metric, monkeypatch):
+def test_neither_threads_nor_the_way_of_summing_change_a_bit(metric, monkeypatch):
     X = SHAPES["dense"].copy()
     X.data = np.log1p(X.data)  # Sums of these round, so their order shows.
     usual = cfdb.nearest(X, 20, metric, shrink=1, threads=8)
-    monkeypatch.setattr(search, "HEAD_WORTH", np.inf)
-    assert (usual != cfdb.nearest(X, 20, metric, shrink=1, threads=1)).nnz == 0
+    monkeypatch.setattr(strips, "TILE_BYTES", 4_096)
+    monkeypatch.setattr(strips, "RUN_LENGTH", 1)
+    for head_bytes, worth in (((200_000, 200_000), 1), ((0, 0), 1), ((0, 0), np.inf)):
+        monkeypatch.setattr(strips, "HEAD_BYTES", head_bytes)
+        monkeypatch.setattr(strips, "STRIP_WORTH", worth)
+        assert (usual != cfdb.nearest(X, 20, metric, shrink=1, threads=1)).nnz == 0
 
 
 def test_neighbours_can_come_from_a_second_matrix():

@@ -15,7 +15,7 @@ from cfdb.kernels.compiling import inlined, kernel
 from cfdb.kernels.metrics import Formula
 from cfdb.kernels.selection import kth_bound, places_at_least, top_places
 from cfdb.kernels.simd import clear, float_bits
-from cfdb.kernels.sums import read_head, sum_tail
+from cfdb.kernels.sums import read_head, read_lane, sum_tail
 
 # A rough score is within this many float32 steps of the exact one.
 _ROUGH_ERROR = 64
@@ -81,11 +81,16 @@ def _count(overlap: float | None) -> int:
 
 
 @inlined
-def _sum_row(product: Product, row: int, scratch: Scratch, listed: bool) -> int:
-    """Fill the sums of a row. If `listed`, list the rows that they touch, and count those."""
+def _sum_row(
+    product: Product, row: int, strip: np.ndarray, lane: int, scratch: Scratch, listed: bool
+) -> int:
+    """Fill the sums of a row, from a strip if one is given. If `listed`, list what they touch."""
     head_rows = len(product.head) * product.lanes
     read_head(product.head, row, product.lanes, scratch.sums)
     if row < head_rows:
+        return 0
+    if len(strip):
+        read_lane(strip, lane, product.lanes, head_rows, scratch.sums)
         return 0
     if listed:
         for column in range(head_rows):
@@ -116,6 +121,7 @@ def nearest_kernel(formula: Formula, rooted: bool) -> Any:
         product: Product,
         first: int,
         last: int,
+        strip: np.ndarray,
         k: int,
         scratch: Scratch,
         offsets: np.ndarray,
@@ -131,8 +137,8 @@ def nearest_kernel(formula: Formula, rooted: bool) -> Any:
         size, empty = product.candidates, sums[-1]
         groups = min((2 * k + 255) // 256 * 256, size)
         for row in range(first, last):
-            scanned = product.scanned[row]
-            count = _sum_row(product, row, scratch, not scanned)
+            scanned = product.scanned[row] or len(strip) > 0
+            count = _sum_row(product, row, strip, row - first, scratch, not scanned)
             if scanned:
                 # The k-th best of the groups' maxima is a bound that few but the k best pass.
                 clear(spare[:groups])
@@ -183,11 +189,16 @@ def full_kernel(formula: Formula, rooted: bool) -> Any:
     _jitable(formula)
 
     def full_rows(
-        product: Product, first: int, last: int, scratch: Scratch, out: np.ndarray
+        product: Product,
+        first: int,
+        last: int,
+        strip: np.ndarray,
+        scratch: Scratch,
+        out: np.ndarray,
     ) -> None:
         rules = (product.rules[0], product.rules[1], product.rules[2], product.rules[3])
         for row in range(first, last):
-            _sum_row(product, row, scratch, False)
+            _sum_row(product, row, strip, row - first, scratch, False)
             line = out[product.ids[row] - (len(product.ids) - len(out))]
             for column in range(product.candidates):
                 pair = scratch.sums[column]

@@ -15,6 +15,9 @@ from cfdb.errors import Error
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+# Multiply-adds in one task: a fraction of a second, so that Ctrl-C is seen.
+BLOCK_WORK = 100_000_000
+
 
 def thread_count(threads: int | None = None) -> int:
     """The threads asked for, or one for each core that this process may use."""
@@ -76,6 +79,14 @@ def even_ranges(cumulative_cost: np.ndarray, count: int) -> list[tuple[int, int]
     shares = np.linspace(cumulative_cost[0], cumulative_cost[-1], max(count, 1) + 1)[1:-1]
     cuts = {0, len(cumulative_cost) - 1, *np.searchsorted(cumulative_cost, shares).tolist()}
     return list(pairwise(sorted(cuts)))
+
+
+def work_ranges(work: np.ndarray, threads: int, step: int = 1) -> list[tuple[int, int]]:
+    """Ranges, cut at multiples of `step`, given the running total of their multiply-adds."""
+    to_balance = min(8 * threads, work[-1] // 1_000_000)
+    coarse = np.append(work[:-1:step], work[-1])
+    ranges = even_ranges(coarse, int(max(to_balance, work[-1] // BLOCK_WORK)))
+    return [(first * step, min(last * step, len(work) - 1)) for first, last in ranges]
 
 
 def offsets_of(sizes: np.ndarray) -> np.ndarray:
