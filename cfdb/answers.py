@@ -62,5 +62,5 @@ def run_sql(file: DatabaseFile, statements: str, fetch: Fetch[Result]) -> Result
             except duckdb.Error as error:
                 if "read-only" not in str(error):
                     raise
-    with file.writing(atomic=_Kind.TRANSACTION not in kinds) as connection:
+    with file.writing(atomic=not kinds & {_Kind.TRANSACTION, _Kind.CALL}) as connection:
         return fetch(connection, statements)

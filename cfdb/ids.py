@@ -1,8 +1,9 @@
 """Ids as callers give them, turned into the text that is stored."""
 
-import numbers
 import unicodedata
 from collections.abc import Iterable
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 from cfdb.errors import Error
@@ -18,8 +19,8 @@ def as_id(value: Any) -> str:
         return str(value)
     if value is None or isinstance(value, Iterable) or str(value) in ("nan", "<NA>", "NaT"):
         raise Error(f"{value!r:.60} is not an id. Pass one text or number.")
-    if isinstance(value, numbers.Real) and float(value).is_integer():
-        return str(int(value))  # type: ignore[call-overload]
+    if isinstance(value, Real | Decimal) and float(value).is_integer():
+        return str(int(value))  # type: ignore[arg-type]
     return str(value)
 
 

@@ -1,6 +1,5 @@
 """Refusing work that cannot fit, before it starts."""
 
-import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,15 +23,6 @@ def require_memory(needed: float, work: str, cure: str) -> None:
         raise Error(
             f"{work} needs about {in_words(needed)} of memory, "
             f"and this machine can give {in_words(memory_limit())}. {cure}"
-        )
-
-
-def require_disk(needed: float, folder: str | Path, work: str, cure: str) -> None:
-    free = shutil.disk_usage(folder).free
-    if needed > free:
-        raise Error(
-            f"{work} needs about {in_words(needed)} of disk in {folder}, "
-            f"where {in_words(free)} is free. {cure}"
         )
 
 

@@ -10,6 +10,11 @@ def note(message: str) -> None:
     logger.info("%s", message)
 
 
+def warn(message: str) -> None:
+    """A note that a program which has not set up logging shows too."""
+    logger.warning("%s", message)
+
+
 def step(label: str, done: float = 0, total: float | None = None) -> None:
     """Say what is under way and, where it is known, how much of it is done."""
     logger.debug("%s", label, extra={"progress": (done, total)})

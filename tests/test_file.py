@@ -220,6 +220,9 @@ def test_several_statements_are_one_transaction(shop):
     with pytest.raises(cfdb.Error, match="nowhere"):
         shop.sql("DELETE FROM ratings; SELECT * FROM nowhere")
     assert shop.status().ratings[0] == 12
+    shop.sql("BEGIN; DELETE FROM ratings; ROLLBACK")
+    shop.sql("DELETE FROM ratings WHERE user_id = 'u6'; CHECKPOINT")
+    assert shop.status().ratings[0] == 11
 
 
 SECRET = "zq-secret-user@example.com"

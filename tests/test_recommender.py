@@ -2,6 +2,8 @@
 
 import multiprocessing
 import random
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
@@ -138,3 +140,16 @@ def test_a_fork_works_even_while_another_thread_queries(shop):
         process.join(60)
         assert process.exitcode == 0
         assert {found.item_id[0] for found in queries} == {"C"}
+
+
+def test_a_forked_child_exits_cleanly_and_the_application_keeps_its_own_tables(shop):
+    script = f"""
+import cfdb, duckdb, os, sys
+duckdb.sql("CREATE TABLE mine AS SELECT 7")
+db = cfdb.connect({str(shop.path)!r})
+db.status()
+if not os.fork():
+    sys.exit(len(db.recommend("u1")))
+print(os.waitstatus_to_exitcode(os.wait()[1]), duckdb.sql("FROM mine").fetchall())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "3 [(7,)]\n"

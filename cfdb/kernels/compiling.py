@@ -47,7 +47,7 @@ class _FirstCompile(event.Listener):
     def on_start(self, started: Any) -> None:
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith("cfdb."):
             self.said = True
-            progress.note("Compiling for this machine; this takes a few seconds, and is kept.")
+            progress.warn("cfdb is compiling for this machine, which takes a few seconds, once.")
 
     def on_end(self, ended: Any) -> None:
         pass

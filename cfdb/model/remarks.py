@@ -13,7 +13,7 @@ _COSTLY_PAIRS = 1e8
 def on_ratings(history: History, settings: Settings) -> None:
     if history.feedback == "rating" and len((scale := history.scale).strays):
         strays = ", ".join(f"{value:g}" for value in scale.strays[-5:])
-        progress.note(
+        progress.warn(
             f"Ratings run from {scale.lowest:g} to {scale.highest:g}, but for outliers: {strays}. "
             f"They still count; to find them, query ratings WHERE rating NOT BETWEEN "
             f"{scale.lowest:g} AND {scale.highest:g}."
@@ -25,7 +25,7 @@ def on_ratings(history: History, settings: Settings) -> None:
     pairs = np.square(sizes, dtype=np.float64)
     if pairs.max(initial=0) >= max(_COSTLY_PAIRS, pairs.sum() / 3):
         top = int(pairs.argmax())
-        progress.note(
+        progress.warn(
             f"{kind} {ids[top].as_py()} has {sizes[top]:,} {settings.by}s, which makes "
             f"{pairs[top] / pairs.sum():.0%} of the pairs to compare."
             + " If it is a bot, `cfdb forget` removes it."
@@ -35,7 +35,7 @@ def on_ratings(history: History, settings: Settings) -> None:
 
 def on_no_neighbors(name: str, settings: Settings) -> None:
     shared = "users" if settings.by == "item" else "items"
-    progress.note(
+    progress.warn(
         f"Model {name} found no neighbours: no two {settings.by}s that share at least "
         f"{settings.min_overlap} of their {shared} are similar. Lists will hold popular items only."
     )

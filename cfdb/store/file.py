@@ -118,7 +118,7 @@ class DatabaseFile:
                         "from `cfdb publish`."
                     )
                 if waited > _QUIET_WAIT_SECONDS and not said:
-                    progress.note(f"Waiting for {holder} to let go of {self.path.name}.")
+                    progress.warn(f"Waiting for {holder} to let go of {self.path.name}.")
                     said = True
                 time.sleep(_RETRY_SECONDS)
 

@@ -9,7 +9,8 @@ import duckdb
 
 _changed = threading.Condition()
 _gate = threading.RLock()
-_users: list[int] = []  # a thread's id, once for each use that it has open
+_users: list[int] = []  # the threads that have a connection open
+_parked_threads: list[int] = []
 
 
 @contextmanager
@@ -33,12 +34,25 @@ def _before_fork() -> None:
     _gate.acquire()
     _changed.acquire()
     _changed.wait_for(lambda: set(_users) <= {threading.get_ident()})
-    duckdb.default_connection().close()  # Otherwise the child aborts as it exits.
+    # A child aborts at exit if the module's own connection had threads. Closing that connection
+    # would cure it too, but would lose the application's tables there.
+    _parked_threads.append(_set_default_threads(1))
 
 
 def _in_parent() -> None:
-    _changed.release()
-    _gate.release()
+    try:
+        _set_default_threads(_parked_threads.pop())
+    finally:
+        _changed.release()
+        _gate.release()
+
+
+def _set_default_threads(count: int) -> int:
+    """Gives the number that it replaces."""
+    with duckdb.default_connection().cursor() as cursor:
+        [(before,)] = cursor.execute("SELECT current_setting('threads')").fetchall()
+        cursor.execute(f"SET threads = {count}")
+    return int(before)
 
 
 def _in_child() -> None:
