@@ -55,18 +55,22 @@ class Family:
 _PLAIN = "k shrink via neutral weight"
 _WALK = "popularity k activity power shrink neutral weight"
 _EASE = "ridge ridge_power popularity activity neutral weight"
+_BLEND = f"mix factor_ridge factors confidence {_EASE} k pool"
 _PREDICTING = "damping k shrink predict_k min_overlap baseline"
 _LONG_TAIL_WALK = {"metric": "walk", "via": "history", "k": 1000, "shrink": 0}
 _LONG_TAIL_WALK |= {"activity": 1, "popularity": 0.3, "power": 0.7}
+# Thin data wants more of all three at once, which steps in one at a time do not reach.
+_CONFIDENT_BLEND = {"metric": "blend", "confidence": 16, "factors": 128, "factor_ridge": 22}
 # For each goal: a quick start that gives an answer at once, then the most promising first.
 FAMILIES = {
     "ndcg": (
         Family({"metric": "cosine"}, _PLAIN, 0.08),
         Family({"metric": "sparse_ease"}, f"{_EASE} pool", 0.2),
         Family(_LONG_TAIL_WALK, _WALK, 0.15),
-        Family({"metric": "blend"}, f"mix factor_ridge factors confidence {_EASE} k pool", 0.25),
+        Family({"metric": "blend"}, _BLEND, 0.25),
         Family({"metric": "walk"}, _WALK, 0.1),
         Family({"metric": "walk", "by": "user"}, _WALK, 0.12),
+        Family(_CONFIDENT_BLEND, _BLEND, 0.1),
         Family({"metric": "ease", "via": "history", "k": 500}, f"{_EASE} k via", 0.1),
         Family({"metric": "bm25"}, f"b k1 {_PLAIN}", 0.1),
         Family({"metric": "cosine", "by": "user"}, _PLAIN, 0.08),
@@ -121,7 +125,7 @@ class Space:
 
 def borrowed(named: Named, other: Named) -> Named:
     """The settings, with what has been found for the regression of another fitted metric."""
-    if not {named["metric"], other["metric"]} <= FITTED_METRICS.keys():
+    if len({named["metric"], other["metric"]} & FITTED_METRICS.keys()) < 2:
         return named
     shared = ("neutral", "weight", *FITTED_METRICS[named["metric"]].parameters)
     return named | {name: other[name] for name in shared if name in other}

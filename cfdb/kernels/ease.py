@@ -18,8 +18,7 @@ from cfdb.kernels.compiling import inlined, kernel
 from cfdb.kernels.inverse import invert
 from cfdb.kernels.predicting import Matrix
 from cfdb.kernels.rows import Rows
-from cfdb.kernels.search import BLOCK_WORK
-from cfdb.kernels.threads import even_ranges, offsets_of, per_thread
+from cfdb.kernels.threads import offsets_of, per_thread, work_ranges
 from cfdb.kernels.weight_lists import DENSE_BLOCK, Gram, kernel_arrays
 from cfdb.kernels.workers import Workers, strips
 from cfdb.limits import require_memory
@@ -112,7 +111,7 @@ def pooled_weights(problem: Regression, pools: csr_array, workers: Workers) -> c
     workers.run(
         "Solving for the weights",
         lambda block: _descend(*block, matrix, steps, starts, members, residuals(), weights),
-        even_ranges(work, max(4 * workers.threads, work[-1] // BLOCK_WORK)),
+        work_ranges(work, workers.threads),
     )
     weights *= problem.scales[members] / Rows.of(pools).per_row(problem.scales)
     return csr_array((weights, pools.indices, pools.indptr), pools.shape)

@@ -16,8 +16,7 @@ from scipy.sparse import csr_array
 from cfdb.kernels.compiling import kernel
 from cfdb.kernels.predicting import Matrix
 from cfdb.kernels.rows import Rows
-from cfdb.kernels.search import BLOCK_WORK
-from cfdb.kernels.threads import even_ranges
+from cfdb.kernels.threads import work_ranges
 from cfdb.kernels.weight_lists import kernel_arrays
 from cfdb.kernels.workers import Workers, strips
 
@@ -27,8 +26,6 @@ _STEPS_PER_ROUND = 2
 _FOLDING_RIDGE = 0.1
 _FOLDING_STEPS = 10
 _FOLDED_TOGETHER = 16
-# Blocks do not follow the threads, since BLAS rounds by a block's shape.
-_LEAST_BLOCKS = 4
 _TINY = np.float32(1e-30)
 
 
@@ -79,8 +76,8 @@ def _improve(
         vectors[slice(*block)] = (start + change) @ back
 
     work = 8 * width * (confidences.indptr + 4 * np.arange(len(vectors) + 1))
-    blocks = even_ranges(work, max(_LEAST_BLOCKS, work[-1] // BLOCK_WORK))
-    workers.run("Finding factors", improve, blocks)
+    # Blocks are the same for any threads, since BLAS rounds by a block's shape.
+    workers.run("Finding factors", improve, work_ranges(work, threads=1))
 
 
 def _folded(evidence: csr_array, users: np.ndarray, workers: Workers) -> np.ndarray:
