@@ -29,6 +29,8 @@ def _repeated_hashes(work: Workspace, rows: str, count: int) -> str | None:
     if count < _WORTH_NUMPY:
         repeated = work.save(f"SELECT pair FROM {pairs} GROUP BY pair HAVING count(*) > 1")
     else:
+        import numpy  # noqa: F401  # DuckDB would import it later, in C++ that swallows a Ctrl-C.
+
         path = work.new_path()
         shares = 1 + count // _HASHES_AT_ONCE
         with path.open("wb") as file:

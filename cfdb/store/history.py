@@ -1,14 +1,13 @@
 """The view `history` as a sparse matrix, through Arrow, with no Python object for a row."""
 
 import numpy as np
+import pandas  # noqa: F401  # Arrow would import it later, in C++ that swallows a Ctrl-C.
 import pyarrow as pa
 from scipy.sparse import csr_array
 
 from cfdb import progress
 from cfdb.model.history import History
 from cfdb.store.engine import Connection
-
-_BATCH_ROWS = 1 << 20
 
 
 def read_history(
@@ -22,13 +21,12 @@ def read_history(
     users = _number_ids(connection, "user_id", more_users)
     items = _number_ids(connection, "item_id", more_items)
     shape = (len(users), len(items))
-    size = connection.execute("SELECT count(*) FROM ratings").fetchall()[0][0]
     # Grouping every row in `history` takes several times the time and memory of adding up here.
     unvalued = "1" if feedback == "count" else "'nan'::DOUBLE"
-    *pairs, values = _read_entries(connection, "ratings", unvalued, size)
+    *pairs, values = _read_entries(connection, "ratings", unvalued)
     matrix = csr_array((values, tuple(pairs)), shape)
-    if feedback == "rating" and matrix.nnz < size:
-        counts = csr_array((np.ones(size, np.int32), tuple(pairs)), shape)
+    if feedback == "rating" and matrix.nnz < len(values):
+        counts = csr_array((np.ones(len(values), np.int32), tuple(pairs)), shape)
         _settle_repeats(connection, matrix, np.flatnonzero(counts.data > 1), unvalued)
     connection.execute("DROP TABLE user_id_codes; DROP TABLE item_id_codes")
     return History(users, items, matrix, feedback)
@@ -44,30 +42,19 @@ def _number_ids(connection: Connection, column: str, more: str | None) -> pa.Arr
     return ids.column(0).combine_chunks()
 
 
-def read_columns(
-    connection: Connection, query: str, most: int, dtypes: str, label: str
-) -> list[np.ndarray]:
-    """A numeric result of at most `most` rows, streamed into arrays of these type codes."""
-    columns = [np.empty(most, dtype) for dtype in dtypes]
-    done = 0
-    for batch in connection.execute(query).to_arrow_reader(_BATCH_ROWS):
-        for column, part in zip(columns, batch.columns, strict=True):
-            column[done : done + len(batch)] = part.to_numpy()
-        done += len(batch)
-        progress.step(label, done, most)
-    return [column[:done] for column in columns]
+def read_columns(connection: Connection, query: str) -> list[np.ndarray]:
+    """A numeric result as arrays. It is fetched whole, since a stream would run on one core."""
+    return [column.to_numpy() for column in connection.sql(query).to_arrow_table().columns]
 
 
-def _read_entries(
-    connection: Connection, source: str, unvalued: str, most: int
-) -> list[np.ndarray]:
+def _read_entries(connection: Connection, source: str, unvalued: str) -> list[np.ndarray]:
     query = f"""
         SELECT users.code, items.code, coalesce(rating, {unvalued})
         FROM {source}
         JOIN user_id_codes users USING (user_id)
         JOIN item_id_codes items USING (item_id)
     """
-    return read_columns(connection, query, most, "iid", "Reading ratings")
+    return read_columns(connection, query)
 
 
 def _settle_repeats(
@@ -80,6 +67,6 @@ def _settle_repeats(
         WITH ids AS (SELECT user_id FROM user_id_codes JOIN repeaters USING (code))
         FROM cfdb_history_of('ids')
     )"""
-    users, items, values = _read_entries(connection, source, unvalued, matrix.nnz)
+    users, items, values = _read_entries(connection, source, unvalued)
     matrix[users, items] = values
     connection.unregister("repeaters")

@@ -55,9 +55,7 @@ def read_snapshot(connection: Connection, name: str) -> Snapshot:
     )
 
     links = f"SELECT owner, neighbor, similarity, overlap FROM cfdb_links WHERE {own}"
-    owners, neighbors, similarities, overlaps = read_columns(
-        connection, links, row["neighbors"], "iifi", "Reading the model"
-    )
+    owners, neighbors, similarities, overlaps = read_columns(connection, links)
     renumbered, size = codes[row["by"]], len(bias[row["by"]])
     entries = np.arange(len(owners), dtype=np.uint32)
     order = csr_array((entries, (renumbered[owners], renumbered[neighbors])), (size, size))
