@@ -14,6 +14,7 @@ from cfdb.store.file import DEFAULT_TIMEOUT, DatabaseFile
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from cfdb.evaluation.tuning import Tuned
     from cfdb.ingest import ItemsSummary, LoadSummary
     from cfdb.recommender import Recommender
     from cfdb.refresh import Refreshed
@@ -28,6 +29,10 @@ def connect(
 
 def _frame(connection: Connection, query: str) -> "DataFrame":
     return connection.execute(query).df()
+
+
+def _listed(names: Any) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 class Database:
@@ -170,10 +175,10 @@ class Database:
         from cfdb.evaluation import evaluate
 
         given = [*models, *(options.pop(name) for name in ("model", "models") if name in options)]
-        names = [name for some in given if some is not None for name in as_ids(some)]
+        names = [name for some in given if some is not None for name in _listed(some)]
         return evaluate(self.file, names, **options)
 
-    def tune(self, model: str = "tuned", **options: Any) -> Any:
+    def tune(self, model: str = "tuned", **options: Any) -> "Tuned":
         """Search for the best settings within a time budget, and build them under a name."""
         from cfdb.evaluation import tune
         from cfdb.refresh import check_name, refresh

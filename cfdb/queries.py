@@ -1,6 +1,5 @@
 """Calls of the stored macros, as SQL text, for Python and the command line alike."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,12 +15,9 @@ _LONGEST_LIST = 2**31
 
 
 def list_size(n: Any) -> int:
-    try:
-        if operator.index(n) >= 1:
-            return min(operator.index(n), _LONGEST_LIST)
-    except TypeError:
-        pass
-    raise Error(f"n must be a whole number of at least 1, not {n!r}.")
+    if not hasattr(n, "__index__") or n < 1:
+        raise Error(f"n must be a whole number of at least 1, not {n!r}.")
+    return int(n) if n < _LONGEST_LIST else _LONGEST_LIST
 
 
 def matching_items(where: str) -> str:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Mapping
-from math import isnan
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -47,11 +46,10 @@ class _State(Served):
     def rows(self, items: np.ndarray, scores: np.ndarray) -> list[Recommendation]:
         ids, new = self.item_ids, tuple.__new__  # Twice as fast as the named tuple's constructor.
         return [
-            new(
-                Recommendation,
-                (ids[item], None, "popular") if isnan(score) else (ids[item], score, "neighbors"),
-            )
-            for item, score in zip(items.tolist(), scores.tolist(), strict=False)
+            new(Recommendation, (ids[item], score, "neighbors"))
+            if score == score
+            else new(Recommendation, (ids[item], None, "popular"))
+            for item, score in zip(items.tolist(), scores.tolist())  # noqa: B905
         ]
 
     def with_recent(self, user: int, recent: Any) -> Own:

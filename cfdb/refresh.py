@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -121,12 +122,14 @@ def _build(
     from cfdb.store.spool import spooled
 
     threads = thread_count(threads)
-    with ExitStack() as spools:
+    with ExitStack() as spools, ThreadPoolExecutor(1) as aside:
         fitted = []
         for name, (named, settings) in plans.items():
             progress.step(f"Preparing {name}")
             remarks.on_ratings(history, settings)
             settings = fitting.with_neutral(settings, history)
+            # The search starts with steps that use one core.
+            baseline = aside.submit(fitting.fit_baseline, history, settings)
             if scheduler is None:
                 blocks = fitting.neighbor_lists(history, settings, threads)
             else:
@@ -134,9 +137,7 @@ def _build(
             links = spools.enter_context(spooled(LINKS, link_batches(blocks)))
             if not links.rows:
                 remarks.on_no_neighbors(name, settings)
-            fitted.append(
-                Fitted(name, named, settings, fitting.fit_baseline(history, settings), links)
-            )
+            fitted.append(Fitted(name, named, settings, baseline.result(), links))
         progress.step("Finished computing; waiting to write")
         with file.writing() as connection:
             if models.erasures(connection) != erasures:

@@ -41,7 +41,8 @@ WITH cfdb_sides AS (
      cfdb_every_term AS (
          SELECT pair, neighbor_id, rank, similarity::DOUBLE AS similarity, overlap, rating, residual
          FROM cfdb_owned
-         JOIN cfdb_links_of(model_name) USING (owner)
+         -- As an outer join it stays first; the planner would pair whole histories instead.
+         LEFT JOIN cfdb_links_of(model_name) USING (owner)
          JOIN cfdb_rated USING (other, neighbor)
      ),
      cfdb_nearest_terms AS (

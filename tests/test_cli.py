@@ -65,6 +65,16 @@ def test_refresh_takes_settings_and_similar_follows_the_model(shop, cli):
     assert (row["user_id"], row["overlap"]) == ("u2", 2)
 
 
+def test_evaluate_and_tune_print_tables(cli, tmp_path):
+    path = tmp_path / "db"
+    cli(path, "load", bundle.SAMPLE / "ratings.csv")
+    leaders = cli(path, "tune", "best", "--goal=rmse", "--budget=1", "--format=json").rows()
+    assert leaders[0]["rank"] == 1
+    best, popular = cli(path, "evaluate", "--split=random", "--format=json").rows()
+    assert (best["model"], popular["model"], popular["rmse"]) == ("best", "popular", None)
+    assert best["ndcg"] > popular["ndcg"]
+
+
 def test_status_shows_sizes_and_stale_models(shop, cli):
     cli(shop, "rate", "u7", "A", -2)
     printed = cli(shop, "status").stdout

@@ -92,6 +92,17 @@ def test_the_commands_for_models_leave_the_default(demo):
     assert list(demo.status().model) == ["default"]
 
 
+def test_the_readmes_commands_run_on_movielens(shared_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("ratings.csv", "movies.csv"):
+        Path(name).symlink_to(shared_data / "ml-latest-small" / name)
+    printed = shell(
+        blocks(ROOT / "README.md", "sh")[1].replace("cfdb tune", "cfdb tune --budget 3")
+    )
+    assert re.search(r"1 +1 +2918 .* Ferris Bueller", printed)
+    assert list(cfdb.connect().status().model) == ["default", "tuned"]
+
+
 def test_the_shop_recipe(shared_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("sales.csv.gz").symlink_to(shared_data / "online-retail" / "online-retail.csv.gz")

@@ -62,8 +62,9 @@ def exact_weights(problem: Regression, via: str, workers: Workers) -> Callable[[
     condition = (sizes @ sizes.sum(0)).max()
     matrix = problem.matrix.astype(np.float32 if condition < _WELL_CONDITIONED else np.float64)
     items, users = matrix.shape
+    # With few users the weights are never all held, but each must still be computed.
     require_memory(
-        min(items, users) ** 2 * matrix.dtype.itemsize,
+        max(min(items, users) ** 2 * matrix.dtype.itemsize, 4 * items**2),
         f"ease on {items:,} items",
         "Use the metric sparse_ease.",
     )

@@ -99,7 +99,7 @@ def _rank(
         visits += starts[source + 1] - starts[source]
     touches_most = visits > 2 * len(allowed)
     for at in range(len(sources)):
-        soon = starts[sources[min(at + 2, len(sources) - 1)]]
+        soon = starts[sources[min(at + 5, len(sources) - 1)]]
         for ahead in range(0, 112, 16):
             prefetch(targets, soon + ahead)
             prefetch(strengths, soon + ahead)

@@ -93,9 +93,7 @@ def write_strip(_: Any, sums: Any, at: Any, fields: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         vector = _vector(builder, cgutils.unpack_tuple(builder, arguments[2]))
-        builder.store(
-            vector, _address(context, builder, sums, arguments, vector.type), align=4
-        )
+        builder.store(vector, _address(context, builder, sums, arguments, vector.type), align=4)
 
     return types.void(sums, types.uintp, fields), generate
 

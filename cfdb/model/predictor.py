@@ -7,6 +7,7 @@ from cfdb.kernels.lists import best_first_order
 from cfdb.kernels.predicting import sum_item_neighbors, sum_user_neighbors
 from cfdb.kernels.rows import Rows
 from cfdb.kernels.threads import per_thread
+from cfdb.kernels.weight_lists import kernel_arrays
 from cfdb.model.fitting import Baseline
 from cfdb.model.history import History
 from cfdb.settings import Settings
@@ -14,8 +15,8 @@ from cfdb.settings import Settings
 
 def arrays_of(matrix: csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A CSR matrix for kernels, with an empty last row for the id that it does not know."""
-    starts = np.append(matrix.indptr, matrix.indptr[-1]).astype(np.int64)
-    return starts, matrix.indices.astype(np.int32, copy=False), matrix.data
+    starts, indices, values = kernel_arrays(matrix)
+    return np.append(starts, starts[-1]), indices, values
 
 
 class Predictor:

@@ -1,6 +1,7 @@
 """Recommendation lists from a model in memory: the same lists that sql/ gives."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,8 @@ _ROWS_PER_BLOCK = 200_000
 _NOTHING = np.zeros(0, np.int32)
 
 
-class Request(NamedTuple):
+@dataclass(slots=True)
+class Request:
     """What a list may hold."""
 
     n: int
@@ -69,6 +71,7 @@ class Ranker:
             )
         self._sources, self._links = arrays_of(sources), arrays_of(links)
         self._seen_starts, self._seen, self._values = arrays_of(history.matrix)
+        self._own_starts = self._seen_starts.data  # It gives Python ints, which slice faster.
         seen_by = history.seen_by if seen_by is None else seen_by
         self._popular = np.argsort(-seen_by, kind="stable")[: np.count_nonzero(seen_by)]
         self._popular = self._popular.astype(np.int32)
@@ -97,30 +100,33 @@ class Ranker:
         self, user: int, request: Request, own: Own | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """One list's items and scores. `own` stands in for the user's history."""
-        seen = (
-            own.items if own else self._seen[self._seen_starts[user] : self._seen_starts[user + 1]]
-        )
-        if self._predictor:
+        start, stop = self._own_starts[user], self._own_starts[user + 1]
+        seen = self._seen[start:stop] if own is None else own.items
+        if self._predictor is not None:
             return self._by_rating(self._predictor, user, seen, request, own)
-        if own and self.settings.by == "item":
-            return self.by_evidence(seen, own.weights, seen, request)
         starts, sources, weights = self._sources
-        part = slice(starts[user], starts[user + 1])
-        return self.by_evidence(sources[part], weights[part], seen, request)
+        if self.settings.by == "user":
+            peers = slice(starts[user], starts[user + 1])
+            return self.by_evidence(sources[peers], weights[peers], seen, request)
+        return self.by_evidence(
+            seen, weights[start:stop] if own is None else own.weights, seen, request
+        )
 
     def by_evidence(
         self, sources: np.ndarray, weights: np.ndarray, seen: np.ndarray, request: Request
     ) -> tuple[np.ndarray, np.ndarray]:
         """One list, from weighted items in an item model or weighted users in a user model."""
-        n, allowed, include_seen, fill = request
+        n, (starts, targets, strengths) = request.n, self._links
         items, scores = np.empty(n, np.int32), np.empty(n)
         count = rank_one(
             sources,
             weights,
-            _NOTHING if include_seen else seen,
-            *self._links,
-            allowed,
-            self._popular if fill else _NOTHING,
+            _NOTHING if request.include_seen else seen,
+            starts,
+            targets,
+            strengths,
+            request.allowed,
+            self._popular if request.fill else _NOTHING,
             self._sums(),
             items,
             scores,

@@ -9,6 +9,8 @@ from cfdb import progress
 from cfdb.model.history import History
 from cfdb.store.engine import Connection
 
+_SLICE_ROWS = 3_000_000
+
 
 def read_history(
     connection: Connection,
@@ -23,7 +25,7 @@ def read_history(
     shape = (len(users), len(items))
     # Grouping every row in `history` takes several times the time and memory of adding up here.
     unvalued = "1" if feedback == "count" else "'nan'::DOUBLE"
-    *pairs, values = _read_entries(connection, "ratings", unvalued)
+    *pairs, values = _read_ratings(connection, unvalued)
     matrix = csr_array((values, tuple(pairs)), shape)
     if feedback == "rating" and matrix.nnz < len(values):
         counts = csr_array((np.ones(len(values), np.int32), tuple(pairs)), shape)
@@ -45,6 +47,20 @@ def _number_ids(connection: Connection, column: str, more: str | None) -> pa.Arr
 def read_columns(connection: Connection, query: str) -> list[np.ndarray]:
     """A numeric result as arrays. It is fetched whole, since a stream would run on one core."""
     return [column.to_numpy() for column in connection.sql(query).to_arrow_table().columns]
+
+
+def _read_ratings(connection: Connection, unvalued: str) -> list[np.ndarray]:
+    """In slices, so that Arrow's copy stays small."""
+    [(size, last)] = connection.execute("SELECT count(*), max(rowid) FROM ratings").fetchall()
+    columns, done = [np.empty(size, dtype) for dtype in (np.int32, np.int32, np.float64)], 0
+    for first in range(0, last + 1 if size else 0, _SLICE_ROWS):
+        rows = f"(FROM ratings WHERE rowid >= {first} AND rowid < {first + _SLICE_ROWS})"
+        parts = _read_entries(connection, rows, unvalued)
+        for column, part in zip(columns, parts, strict=True):
+            column[done : done + len(part)] = part
+        done += len(parts[0])
+        progress.step("Reading ratings", done, size)
+    return columns
 
 
 def _read_entries(connection: Connection, source: str, unvalued: str) -> list[np.ndarray]:
