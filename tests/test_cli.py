@@ -73,6 +73,9 @@ def test_evaluate_and_tune_print_tables(cli, tmp_path):
     best, popular = cli(path, "evaluate", "--split=random", "--format=json").rows()
     assert (best["model"], popular["model"], popular["rmse"]) == ("best", "popular", None)
     assert best["ndcg"] > popular["ndcg"]
+    (tmp_path / "test.csv").write_text("who,item,rating\nnew,101,5\nother,102,four\n")
+    options = ("--test", tmp_path / "test.csv", "--user=who", "--skip-bad", "--format=json")
+    assert [row["users"] for row in cli(path, "evaluate", *options).rows()] == [1, 1]
 
 
 def test_status_shows_sizes_and_stale_models(shop, cli):

@@ -64,8 +64,9 @@ def test_many_pairs_keep_their_order_repeats_and_index(rated, cli, tmp_path):
     found = db.predict_many(pairs.set_axis([9, 7, 5, 3]))
     assert found.prediction.to_dict() == approx({9: 5, 7: GLOBAL_MEAN, 5: 4, 3: 5})
     assert list(found.support) == [1, 0, 1, 1]
-    pairs.to_csv(tmp_path / "pairs.csv", index=False)
-    printed = cli(db, "predict", "--pairs", tmp_path / "pairs.csv", "--format", "json").rows()
+    pairs.rename(columns={"userId": "who"}).to_csv(tmp_path / "pairs.csv", index=False)
+    options = ("--pairs", tmp_path / "pairs.csv", "--user", "who", "--format", "json")
+    printed = cli(db, "predict", *options).rows()
     assert printed == found.to_dict("records")
 
 

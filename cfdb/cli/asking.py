@@ -9,15 +9,18 @@ import click
 from cfdb import answers, progress, queries
 from cfdb.cli import output
 from cfdb.cli.options import (
+    column_options,
     database,
     file_options,
     given,
     model_option,
     output_options,
     size_option,
+    source_options,
     threads_option,
     together,
 )
+from cfdb.cli.table import table_lines
 from cfdb.ids import as_ids
 from cfdb.queries import Filters
 from cfdb.store.engine import Connection
@@ -93,13 +96,18 @@ def similar(given_id: str, **options: Any) -> None:
 @click.argument("pair", nargs=-1, metavar="[USER ITEM]")
 @click.option("--pairs", metavar="FILE", help="Predict each row of a file of users and items.")
 @model_option
+@column_options("user", "item")
+@source_options
 @query_options
-def predict(pair: Sequence[str], pairs: str | None, model: str) -> None:
-    """Predict the rating that a user would give an item."""
+def predict(pair: Sequence[str], pairs: str | None, model: str, **reading: Any) -> None:
+    """Predict the rating that a user would give an item.
+
+    The options for columns and formats describe the --pairs file.
+    """
     if len(pair) != (2 if pairs is None else 0):
         raise click.UsageError("Give a user and an item, or --pairs FILE.")
     if pairs is not None:
-        answers.predict_many(database().file, pairs, model, _prepare)()
+        answers.predict_many(database().file, pairs, model, _prepare, **reading)()
     else:
         query = queries.about_pair("predict", pair[0], pair[1], model)
         answers.ask(database().file, query, partial(_prepare, user=pair[:1], item=pair[1:]))()
@@ -141,7 +149,7 @@ def status() -> None:
     columns = ("model", "by", "metric", "k", "neighbors", "built_at", "state")
     for row in models:
         row |= {"k": row["k"] or "all", "state": "stale" if row["stale"] else "current"}
-    lines = output.table_lines(columns, [[row[name] for name in columns] for row in models])
+    lines = table_lines(columns, [[row[name] for name in columns] for row in models])
     click.echo("".join(lines) if models else "No models yet: run `cfdb refresh`.\n", nl=False)
 
 

@@ -7,40 +7,18 @@ import click
 
 from cfdb import progress
 from cfdb.cli import messages
-from cfdb.cli.options import database, file_options, together
-
-
-def _column(name: str) -> Any:
-    return click.option(
-        f"--{name}", metavar="COLUMN", help=f"The {name}'s column: name or position."
-    )
-
-
-source_options = together(
-    click.option("--skip-bad", is_flag=True, help="Skip and count rows that cannot be read."),
-    click.option("--table", help="With a URL: the table to read."),
-    click.option("--query", metavar="SQL", help="With a URL: the query to read."),
-    click.option("--sheet", help="The sheet of a workbook."),
-    click.option("--separator", help="The text between fields, where it is not found."),
-    click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
-    click.option("--encoding", help="The encoding of a text file that is not UTF-8."),
-    click.option(
-        "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where unclear."
-    ),
-    click.option(
-        "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="What 01/02/2024 means."
-    ),
-    file_options,
-)
+from cfdb.cli.options import column_options, database, file_options, skip_bad_option, source_options
 
 
 @click.command()
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
-@together(*map(_column, ("user", "item", "rating", "time")))
+@column_options("user", "item", "rating", "time")
 @click.option("--feedback", type=click.Choice(["rating", "count"]), help="What the values are.")
 @click.option("--add", is_flag=True, help="Add events even if the same ones are stored.")
 @click.option("--replace", is_flag=True, help="Replace all ratings.")
+@skip_bad_option
 @source_options
+@file_options
 def load(sources: Sequence[str], **options: Any) -> None:
     """Load ratings or events from files, globs, - or a SQLAlchemy URL."""
     _summarise(database().load(_one_or_all(sources), **options))
@@ -48,8 +26,10 @@ def load(sources: Sequence[str], **options: Any) -> None:
 
 @click.command("load-items")
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
-@together(*map(_column, ("item", "title")))
+@column_options("item", "title")
+@skip_bad_option
 @source_options
+@file_options
 def load_items(sources: Sequence[str], **options: Any) -> None:
     """Replace the catalogue. Every other column is kept, for --where."""
     _summarise(database().load_items(_one_or_all(sources), **options))

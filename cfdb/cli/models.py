@@ -8,10 +8,13 @@ import click
 from cfdb import progress
 from cfdb.cli import output
 from cfdb.cli.options import (
+    column_options,
     database,
     file_options,
     output_options,
     size_option,
+    skip_bad_option,
+    source_options,
     threads_option,
     together,
 )
@@ -60,8 +63,14 @@ def refresh(model: str | None, **options: Any) -> None:
 @click.option("--test", metavar="FILE", help="Hold out this file; all stored ratings train.")
 @click.option("--plot", metavar="FILE", help="Draw the comparison, as .png, .svg or .pdf.")
 @holdout_options
+@column_options("user", "item", "rating", "time")
+@skip_bad_option
+@source_options
 def evaluate(models: Sequence[str], **options: Any) -> None:
-    """Compare models, and the most popular items, on held-out ratings."""
+    """Compare models, and the most popular items, on held-out ratings.
+
+    The options for columns and formats describe the --test file.
+    """
     output.show_frame(database().evaluate(*models, **options))
 
 

@@ -6,18 +6,17 @@ that waits for a key holds no lock.
 
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import datetime
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from duckdb import DuckDBPyRelation as Relation
-from rich.cells import cell_len
 
 from cfdb import progress
 from cfdb.cli import messages
 from cfdb.cli.options import given
+from cfdb.cli.table import table_lines
 from cfdb.store.engine import Connection, connect, user_errors
 from cfdb.store.quoting import identifier, literal
 
@@ -62,39 +61,12 @@ def show_frame(frame: Any) -> None:
     printer()
 
 
-def table_lines(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> Iterator[str]:
-    """Aligned columns, with numbers to the right. Nothing is cut short, and nothing is markup."""
-    cells = [[_cell(value) for value in row] for row in (columns, *rows)]
-    widths = [max(cell_len(row[at]) for row in cells) for at in range(len(columns))]
-    is_number = [
-        any(isinstance(row[at], int | float) for row in rows) for at in range(len(columns))
-    ]
-    for row in (cells[0], ["-" * width for width in widths], *cells[1:]):
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        parts = zip(row, gaps, is_number, strict=True)
-        yield (
-            "  ".join(gap + cell if right else cell + gap for cell, gap, right in parts).rstrip()
-            + "\n"
-        )
-
-
 def _rows(result: Relation) -> list[tuple[Any, ...]]:
-    # Python's own form of a zoned time would need pytz.
-    shown = [
-        f"#{at}::VARCHAR" if "TIME ZONE" in str(kind) else f"#{at}"
-        for at, kind in enumerate(result.types, 1)
-    ]
-    return (result.project(", ".join(shown)) if "VARCHAR" in "".join(shown) else result).fetchall()
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.3g}" if 0 < abs(value) < 0.001 else f"{value:.4f}"
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, datetime):
-        return value.isoformat(" ", "seconds")
-    return "" if value is None else messages.printable(str(value))
+    zoned = ["TIME ZONE" in str(kind) for kind in result.types]
+    if any(zoned):  # Python's own form of a zoned time would need pytz.
+        columns = (f"#{at}" + "::VARCHAR" * is_zoned for at, is_zoned in enumerate(zoned, 1))
+        result = result.project(", ".join(columns))
+    return result.fetchall()
 
 
 def _has_titles(connection: Connection) -> bool:

@@ -38,8 +38,14 @@ def evaluate(
     seed: int = 0,
     plot: str | os.PathLike[str] | None = None,
     threads: int | None = None,
+    **reading: Any,
 ) -> pd.DataFrame:
-    """A row for each model, refitted on a training part, and a last one for `popular`."""
+    """A row for each model, refitted on a training part, and a last one for `popular`.
+
+    `reading` are a load's options, for the test file.
+    """
+    if test is None and any(reading.values()):
+        raise Error(f"{next(filter(reading.get, reading))} is an option only beside --test.")
     if test is not None and split is not None:
         raise Error("Pass --test or --split, not both.")
     rules, workers = Rules.checked(n, relevant, seed), Workers(thread_count(threads))
@@ -47,7 +53,7 @@ def evaluate(
     with file.reading() as connection:
         chosen = _chosen(named_settings(connection), models)
         stored = read_stored(connection, split if test is None else "random")
-    exam = Exam(_split(stored, test, rules.seed), stored.unavailable, rules)
+    exam = Exam(_split(stored, test, reading, rules.seed), stored.unavailable, rules)
     fitter, feedback = Fitter(exam.train, workers), exam.train.feedback
     del stored  # Frees the whole history before the fits.
 
@@ -80,9 +86,10 @@ def _chosen(stored: Mapping[str, Any], models: Sequence[str]) -> dict[str, Any]:
     return {name: known[name] for name in names}
 
 
-def _split(stored: Stored, test: Any, seed: int) -> Split:
+def _split(stored: Stored, test: Any, reading: Mapping[str, Any], seed: int) -> Split:
     if test is not None:
-        how, split = "the test file", stored.against(read_ratings(test, stored.history.feedback))
+        rows = read_ratings(test, stored.history.feedback, **reading)
+        how, split = "the test file", stored.against(rows)
     elif stored.late is not None:
         how, split = "the latest fifth", stored.by_time()
     else:
