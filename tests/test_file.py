@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import duckdb
 import pandas as pd
@@ -111,7 +112,7 @@ def test_a_failed_upgrade_leaves_the_file_as_it_was(shop, next_format):
         shop.status()
     with duckdb.connect(shop.path) as connection:
         assert connection.execute("SELECT count(*) FROM ratings").fetchall() == [(12,)]
-    assert not list(shop.path.parent.glob("*.draft*"))
+    assert not list(shop.path.parent.glob("*draft*"))
 
 
 def test_only_a_write_of_data_creates_a_file(tmp_path):
@@ -123,7 +124,7 @@ def test_only_a_write_of_data_creates_a_file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["main.duckdb", "it's 100% a?b#c.duckdb", "ratings.duckdb", "md:x"]
+    "name", ["main.duckdb", "it's 100% a*b#c.duckdb", "ratings.duckdb", "md:x"]
 )
 def test_any_file_name_works(tmp_path, name):
     db = cfdb.connect(tmp_path / name)
@@ -133,6 +134,12 @@ def test_any_file_name_works(tmp_path, name):
     db.forget("nobody")
     assert list(db.recommend("p").item_id) == ["B"]
     assert (tmp_path / name).exists()
+
+
+def test_a_path_whose_log_duckdb_would_misplace_is_refused(shop, tmp_path):
+    for use in (cfdb.connect, shop.publish):
+        with pytest.raises(cfdb.Error, match="Rename"):
+            use(tmp_path / "what?.duckdb")
 
 
 def test_a_foreign_client_is_named_after_a_bounded_wait(shop):
@@ -271,3 +278,11 @@ def test_publish_replaces_nothing_but_a_copy(shop, tmp_path):
         with pytest.raises(cfdb.Error, match=r"not a copy|Cannot publish"):
             shop.publish(tmp_path / name)
     assert contents(tmp_path) == before
+
+
+def test_rows_spill_only_where_no_other_account_can_read_them(shop):
+    with shop.file.reading() as connection:
+        [(folder,)] = connection.execute("SELECT current_setting('temp_directory')").fetchall()
+        shop.status()  # A second connection comes and goes.
+        assert Path(folder).stat().st_mode & 0o777 == 0o700
+    assert not Path(folder).exists()

@@ -13,6 +13,7 @@ import sqlalchemy
 from duckdb import DuckDBPyConnection as Connection
 
 from cfdb.errors import Error
+from cfdb.store import spill
 from cfdb.store.forks import no_fork
 from cfdb.store.quoting import literal
 
@@ -22,8 +23,7 @@ def engine(database: str, read_only: bool, process: int) -> sqlalchemy.Engine:
     """An engine that holds its file only while a connection is open."""
     config = {
         "autoinstall_known_extensions": False,
-        # Processes that spill into one folder corrupt each other's files.
-        "temp_directory": str(Path(tempfile.gettempdir(), f"cfdb-spill-{os.urandom(8).hex()}")),
+        "temp_directory": str(spill.folder(database, process)),
     }
     return sqlalchemy.create_engine(
         sqlalchemy.URL.create("duckdb", database=database),
@@ -38,6 +38,7 @@ def connect(database: str | Path, read_only: bool = False) -> Iterator[Connectio
     """DuckDB's own connection, which Arrow transfers need. It takes no cfdb lock."""
     with (
         no_fork(),
+        spill.kept_private(spill.folder(str(database), os.getpid())),
         closing(engine(str(database), read_only, os.getpid()).raw_connection()) as pooled,
         closing(cast(Any, pooled.driver_connection).duplicate()) as connection,
     ):

@@ -32,7 +32,7 @@ class DatabaseFile:
             raise Error("A cfdb database is a file. Give a path, such as cfdb.duckdb.")
         if not isinstance(timeout, int | float) or not timeout >= 0:
             raise Error(f"timeout must be a number of seconds, not {timeout!r}.")
-        self.path = Path(path).expanduser().resolve()
+        self.path = database_path(path)
         self.timeout = timeout
 
     @contextmanager
@@ -148,6 +148,13 @@ class DatabaseFile:
             raise
 
 
+def database_path(given: str | os.PathLike[str]) -> Path:
+    path = Path(given).expanduser().resolve()
+    if "?" in str(path):
+        raise Error(f"DuckDB misplaces the log of a path that has a ? in it. Rename {path}.")
+    return path
+
+
 def log_of(path: Path) -> Path:
     return path.with_name(f"{path.name}.wal")
 
@@ -155,11 +162,12 @@ def log_of(path: Path) -> Path:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path at which to make a database that takes this one's place, whole or not at all."""
-    draft = path.with_name(f"{path.name}.draft")
-    leftovers = (draft, log_of(draft))
+    # A fixed name lets the next attempt clear what a killed one left, erased users included.
+    folder = path.with_name(f"{path.name}.cfdb-draft")
+    draft = folder / path.name
     try:
-        for leftover in leftovers:
-            leftover.unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(0o700)  # The draft is not yet as private as the file may be.
         yield draft
         if log_of(draft).exists():  # DuckDB closes silently where it cannot write the file.
             raise Error(f"{path} could not be written. Free some space on its disk.")
@@ -172,8 +180,7 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
         _flush(path.parent)
     finally:
-        for leftover in leftovers:
-            leftover.unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _flush(path: Path) -> None:

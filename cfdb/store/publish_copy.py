@@ -11,11 +11,11 @@ import filelock
 from cfdb import progress
 from cfdb.errors import Busy, Error
 from cfdb.store.engine import connect, user_errors
-from cfdb.store.file import DatabaseFile, log_of, replacing
+from cfdb.store.file import DatabaseFile, database_path, log_of, replacing
 
 
 def publish(file: DatabaseFile, target: Path) -> None:
-    target = target.expanduser().resolve()
+    target = database_path(target)
     if target == file.path or target.is_dir() or not target.parent.is_dir():
         raise Error(f"Cannot publish to {target}. Name a new file, in a folder that exists.")
     with user_errors(), _only_publisher(target, file.timeout), replacing(target) as draft:

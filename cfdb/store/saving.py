@@ -82,6 +82,10 @@ def save_model(connection: Connection, model: Fitted, history: History, fingerpr
         codes = np.arange(len(columns["id"]), dtype=np.int32)
         insert("cfdb_ids", pa.table(columns | {"code": codes}), f", '{kind}' AS kind")
     # Sorted by the column that a recommendation joins on.
-    key = "neighbor" if (settings.by, settings.via) == ("item", "candidate") else "owner"
+    is_turned = (settings.by, settings.via) == ("item", "candidate")
     connection.execute(f"SET memory_limit = '{_SORT_MEMORY}'")
-    insert("cfdb_links", model.links.read(), order=f"ORDER BY {key}, owner, rank")
+    insert(
+        "cfdb_links",
+        model.links.read(),
+        order="ORDER BY neighbor, owner" if is_turned else "ORDER BY owner, rank",
+    )
