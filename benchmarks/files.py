@@ -29,7 +29,7 @@ def refresh(data: Datasets) -> None:
     within("`cfdb load`, m25 as CSV", load.seconds, "bare CREATE TABLE AS", bare.seconds, 4)
     row("`cfdb load`, m25, peak memory", f"{load.gigabytes:.2f} GB")
     peer = item_cosine(data, "m25")[1]
-    data.database(SMALL)  # Compiles the kernels.
+    data.database(SMALL).refresh(force=True)  # Compiles the kernels.
     built = run_cfdb(path, "refresh")
     within("`cfdb refresh`, m25", built.seconds, "the fastest peer's kernel", peer, 1)
     memory("`cfdb refresh`, m25", built.gigabytes, 2.5)
@@ -82,7 +82,8 @@ def predict(data: Datasets) -> None:
 
 
 def scale(data: Datasets) -> None:
-    data.database(SMALL).recommend_many()  # Compiles the kernels.
+    data.database(SMALL).refresh(force=True)  # These compile the kernels.
+    data.database(SMALL).recommend_many()
     totals = {}
     for name in ("m25", "m100"):
         path = data.fresh_path(name)

@@ -64,13 +64,21 @@ def refresh(
             # Imported here, so that a refresh with nothing to do does not wait for them.
             from cfdb.store.history import read_history
 
-            history = read_history(connection, feedback)
+            with ThreadPoolExecutor(1) as aside:
+                aside.submit(_load_numba)  # Building the matrix leaves a core idle.
+                history = read_history(connection, feedback)
         plans = {model: (wanted[model], settings[model]) for model in stale}
         if built := _build(file, history, plans, fingerprint, erasures, threads, scheduler):
             sizes |= built
             break
         progress.note("A user was forgotten meanwhile; starting again without them.")
     return [Refreshed(model, sizes[model], model in stale) for model in wanted]
+
+
+def _load_numba() -> None:
+    from cfdb.kernels.compiling import warm_up
+
+    warm_up()
 
 
 def _wanted(

@@ -9,6 +9,7 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
 from cfdb import progress
@@ -39,6 +40,11 @@ def inlined(function: Callable[..., Any]) -> Any:
 def called(function: Callable[..., Any]) -> Any:
     """Let kernels call a function that is too long to copy into each."""
     return register_jitable(**_OPTIONS)(function)
+
+
+def warm_up() -> None:
+    """Do the half second of numba's own setting up that the first kernel would wait for."""
+    cpu_target.target_context.refresh()
 
 
 class _FirstCompile(event.Listener):

@@ -13,6 +13,7 @@ from cfdb.kernels.simd import (
     MASK_WIDTH,
     aligned,
     clear,
+    four_products,
     line_at_least,
     lowest_bit,
     mask_at_least,
@@ -74,51 +75,68 @@ def fill_with_popular(
     return count
 
 
-@called
-def _rank(
+@inlined
+def _add(item: int, product: float, sums: np.ndarray, touched: np.ndarray, untracked: bool) -> None:
+    at = uintp(np.uint32(item))
+    sums[at] += product
+    if not untracked:
+        touched[at // uintp(LINE_WIDTH)] = 1
+
+
+@inlined
+def _add_products(
     sources: np.ndarray,
     weights: np.ndarray,
-    seen: np.ndarray,
     starts: np.ndarray,
     targets: np.ndarray,
     strengths: np.ndarray,
-    allowed: np.ndarray,
-    popular: np.ndarray,
     sums: np.ndarray,
-    items: np.ndarray,
-    scores: np.ndarray,
-) -> int:
-    """Fill `items` and `scores`, best first, and count them. `sums` is zeros before and after."""
-    if not len(items):
-        return 0
-    # A flag for each cache line of sums lies after them, so that a scan reads only lines in use.
-    lines = (len(allowed) + LINE_WIDTH - 1) // LINE_WIDTH
-    touched = sums[lines * LINE_WIDTH :].view(np.int8)
+    touched: np.ndarray,
+) -> None:
+    """`touched` gets a flag for each cache line of sums, so that a scan reads only those in use."""
     visits = 0
     for source in sources:
         visits += starts[source + 1] - starts[source]
-    touches_most = visits > 2 * len(allowed)
+    touches_most = visits > 2 * len(sums)
     for at in range(len(sources)):
         soon = starts[sources[min(at + 5, len(sources) - 1)]]
         for ahead in range(0, 112, 16):
             prefetch(targets, soon + ahead)
             prefetch(strengths, soon + ahead)
-        start, stop, weight = starts[sources[at]], starts[sources[at] + 1], weights[at]
-        for link in range(start, stop):
-            target = uintp(np.uint32(targets[uintp(link)]))
-            sums[target] += weight * strengths[uintp(link)]
-            if not touches_most:
-                touched[target // uintp(LINE_WIDTH)] = 1
+        link, stop, weight = starts[sources[at]], starts[sources[at] + 1], weights[at]
+        while link + 4 <= stop:
+            products = four_products(strengths, link, weight)
+            four = (
+                targets[uintp(link)],
+                targets[uintp(link + 1)],
+                targets[uintp(link + 2)],
+                targets[uintp(link + 3)],
+            )
+            _add(four[0], products[0], sums, touched, touches_most)
+            _add(four[1], products[1], sums, touched, touches_most)
+            _add(four[2], products[2], sums, touched, touches_most)
+            _add(four[3], products[3], sums, touched, touches_most)
+            link += 4
+        for rest in range(link, stop):
+            _add(targets[rest], weight * strengths[rest], sums, touched, touches_most)
     if touches_most:
-        for line in range(lines):
+        for line in range(len(sums) // LINE_WIDTH):
             touched[line] = 1
-    for item in seen:
-        sums[uintp(item)] = 0
 
+
+@inlined
+def _keep_best(
+    sums: np.ndarray,
+    touched: np.ndarray,
+    allowed: np.ndarray,
+    items: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Make a heap of the best of the sums, and clear them all."""
     clear(scores)
     clear(items)
     bar = _SMALLEST_SCORE
-    for chunk in range(0, lines, MASK_WIDTH):
+    for chunk in range(0, len(sums) // LINE_WIDTH, MASK_WIDTH):
         in_use = mask_at_least(touched, chunk, 1)
         while in_use:
             first = (chunk + lowest_bit(in_use)) * LINE_WIDTH
@@ -133,6 +151,31 @@ def _rank(
             for item in range(LINE_WIDTH):
                 sums[uintp(first + item)] = 0
     clear(touched)
+
+
+@called
+def _rank(
+    sources: np.ndarray,
+    weights: np.ndarray,
+    seen: np.ndarray,
+    starts: np.ndarray,
+    targets: np.ndarray,
+    strengths: np.ndarray,
+    allowed: np.ndarray,
+    popular: np.ndarray,
+    space: np.ndarray,
+    items: np.ndarray,
+    scores: np.ndarray,
+) -> int:
+    """Fill `items` and `scores`, best first, and count them. `space` is zeros before and after."""
+    if not len(items):
+        return 0
+    size = (len(allowed) + LINE_WIDTH - 1) // LINE_WIDTH * LINE_WIDTH
+    sums, touched = space[:size], space[size:].view(np.int8)
+    _add_products(sources, weights, starts, targets, strengths, sums, touched)
+    for item in seen:
+        sums[uintp(item)] = 0
+    _keep_best(sums, touched, allowed, items, scores)
 
     count = 0
     for last in range(len(items) - 1, -1, -1):

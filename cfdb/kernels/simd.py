@@ -183,3 +183,18 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
         builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
 
     return types.void(array, types.uintp), generate
+
+
+@intrinsic
+def four_products(_: Any, values: Any, at: Any, factor: Any) -> Any:
+    """The float32 products of a factor with four values from `at` on, as float64."""
+    result = types.UniTuple(types.float64, 4)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        factors = _vector(builder, [arguments[2]] * 4)
+        loaded = builder.load(_address(context, builder, values, arguments, factors.type), align=4)
+        wide = builder.fpext(builder.fmul(loaded, factors), ir.VectorType(ir.DoubleType(), 4))
+        lanes = [builder.extract_element(wide, _I32(lane)) for lane in range(4)]
+        return context.make_tuple(builder, result, lanes)
+
+    return result(values, types.uintp, types.float32), generate

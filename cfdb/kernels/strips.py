@@ -14,6 +14,8 @@ from cfdb.kernels.threads import in_order, offsets_of, per_thread, work_ranges
 
 # A row joins the head when it takes this many multiply-adds for each sum that the head would keep.
 HEAD_WORTH = 10
+# With so few rows the head stays in the cache, and costs next to nothing to keep.
+FEW_ROWS = 1_024
 # The head's memory follows the ratings, up to a ceiling.
 HEAD_BYTES_PER_VALUE = 32
 HEAD_BYTES = (32 << 20, 1 << 30)
@@ -41,12 +43,13 @@ class Strips:
         """The product with its head summed, and with spans that hold only the other rows."""
         lanes, size = self._lanes, self._size
         budget = np.clip(HEAD_BYTES_PER_VALUE * len(product.by_row), *HEAD_BYTES)
-        worthy = np.count_nonzero(visits > HEAD_WORTH * size)
+        worth = HEAD_WORTH if size > FEW_ROWS else 1
+        worthy = np.count_nonzero(visits > worth * size)
         count = int(min(worthy // lanes, budget // (STRIP_BYTES * max(size, 1))))
         if not count or not self._usable:
             return product
         head = aligned(count * size * lanes, self._record).reshape(count, -1)
-        passed = per_thread(lambda: [0, product.spans.copy()])
+        passed: per_thread[list[Any]] = per_thread(lambda: [0, product.spans.copy()])
 
         def spans_from(row: int) -> np.ndarray:
             """A thread's rows only rise, so its spans move on from where they were."""

@@ -50,7 +50,7 @@ def fill_panel(
     for slot in range(count):
         start, stop = spans[places[slot], 0], spans[places[slot], 1]
         own_spans[slot, 0], own_spans[slot, 1] = start, stop
-        additions += np.int64(stop - start)
+        additions += (stop - start).item()
     clear(x_terms[: count * lanes])
     for lane in range(len(starts) - 1):
         for entry in by_row[starts[lane] : starts[lane + 1]]:

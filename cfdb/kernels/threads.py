@@ -17,6 +17,8 @@ Result = TypeVar("Result")
 
 # Multiply-adds in one task: a fraction of a second, so that Ctrl-C is seen.
 BLOCK_WORK = 100_000_000
+# Less than this is not worth handing to another thread.
+_LEAST_WORK = 6_000_000
 
 
 def thread_count(threads: int | None = None) -> int:
@@ -83,7 +85,7 @@ def even_ranges(cumulative_cost: np.ndarray, count: int) -> list[tuple[int, int]
 
 def work_ranges(work: np.ndarray, threads: int, step: int = 1) -> list[tuple[int, int]]:
     """Ranges, cut at multiples of `step`, given the running total of their multiply-adds."""
-    to_balance = min(8 * threads, work[-1] // 1_000_000)
+    to_balance = min(8 * threads, work[-1] // _LEAST_WORK)
     coarse = np.append(work[:-1:step], work[-1])
     ranges = even_ranges(coarse, int(max(to_balance, work[-1] // BLOCK_WORK)))
     return [(first * step, min(last * step, len(work) - 1)) for first, last in ranges]
