@@ -1,6 +1,17 @@
-"""`python -m cfdb` is the `cfdb` command."""
+"""The `cfdb` program, which `python -m cfdb` also runs."""
 
-from cfdb.cli.main import main
+import atexit
+import gc
+
+
+def run() -> None:
+    # Imports make many objects and little garbage; collecting among them is a fifth of start-up.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    from cfdb.cli.main import main
+
+    main(prog_name="cfdb")
+
 
 if __name__ == "__main__":
-    main(prog_name="cfdb")
+    run()

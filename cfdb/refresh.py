@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cfdb import progress
@@ -44,11 +45,13 @@ def refresh(
 ) -> list[Refreshed]:
     """Rebuild what is out of date, in one transaction. `afresh` forgets earlier settings."""
     while True:
-        with file.reading() as connection:
+        with ThreadPoolExecutor(1) as aside, file.reading() as connection:
             feedback = schema.feedback(connection) or "rating"
             stored = models.stored_models(connection)
             wanted = _wanted(stored, name, changes, afresh)
             settings = {model: resolve(named, feedback) for model, named in wanted.items()}
+            if force or not stored:
+                aside.submit(_load_libraries)
             fingerprint, erasures = models.fingerprint(connection), models.erasures(connection)
             if not stored and fingerprint.startswith("0:"):
                 raise Error("There are no ratings to learn from. Load some with `cfdb load`.")
@@ -61,12 +64,10 @@ def refresh(
             sizes = {model: row["neighbors"] for model, row in stored.items()}
             if not stale:
                 break
-            # Imported here, so that a refresh with nothing to do does not wait for them.
+            aside.submit(_load_libraries)
             from cfdb.store.history import read_history
 
-            with ThreadPoolExecutor(1) as aside:
-                aside.submit(_load_numba)  # Building the matrix leaves a core idle.
-                history = read_history(connection, feedback)
+            history = read_history(connection, feedback)
         plans = {model: (wanted[model], settings[model]) for model in stale}
         if built := _build(file, history, plans, fingerprint, erasures, threads, scheduler):
             sizes |= built
@@ -75,10 +76,10 @@ def refresh(
     return [Refreshed(model, sizes[model], model in stale) for model in wanted]
 
 
-def _load_numba() -> None:
-    from cfdb.kernels.compiling import warm_up
-
-    warm_up()
+def _load_libraries() -> None:
+    """Seconds of importing, done while DuckDB reads, and only once a model is sure to be built."""
+    import_module("cfdb.store.history")
+    import_module("cfdb.kernels.compiling").warm_up()
 
 
 def _wanted(
