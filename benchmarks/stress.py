@@ -120,14 +120,15 @@ class Victim:
         schema.revisions.cache_clear()
         self.db.sql(f"UPDATE alembic_version SET version_num = '{self.format}'")
 
-    def work_until_stopped(self, job: str, name: str, most_bytes: int | None) -> None:
+    def work_until_stopped(self, job: str, name: str, most_bytes: int | None, begun: Any) -> None:
         if most_bytes is not None:  # Writes past this fail, as they do on a full disk.
             resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
-        with suppress(KeyboardInterrupt, cfdb.Error if most_bytes else KeyboardInterrupt):
-            for turn in count():
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
+        with suppress(cfdb.Error if most_bytes else KeyboardInterrupt):
+            begun.set()
+            for turn in range(3) if most_bytes else count():
                 getattr(self, job)(f"{name}.{turn}")
-                if most_bytes and turn == 2:
-                    return
+        os._exit(0)
 
     def check(self) -> None:
         for path in (self.copy, self.db.path):
@@ -165,15 +166,20 @@ def stop_at_random(victim: Victim, rounds: dict[str, int], rng: random.Random) -
         job = victim.JOBS[number % len(victim.JOBS)]
         most_bytes = int(victim.db.path.stat().st_size * rng.uniform(0.05, 1.2))
         limit = most_bytes if how == "full disks" else None
-        process = FORK.Process(target=victim.work_until_stopped, args=(job, str(number), limit))
+        begun = FORK.Event()
+        arguments = (job, str(number), limit, begun)
+        process = FORK.Process(target=victim.work_until_stopped, args=arguments)
         process.start()
-        if limit is None:
-            time.sleep(rng.uniform(0.05, 0.9))
-            os.kill(process.pid, signal.SIGKILL if how == "kills" else signal.SIGINT)
+        begun.wait(60)
+        time.sleep(0 if limit else rng.uniform(0.01, 0.9))
         stopped = time.monotonic()
-        process.join(60)
+        # Python drops a Ctrl-C that lands in a finaliser; a user presses it again.
+        while process.is_alive() and time.monotonic() < stopped + 60:
+            if limit is None:
+                os.kill(process.pid, signal.SIGKILL if how == "kills" else signal.SIGINT)
+            process.join(5)
         process.kill()
-        assert process.exitcode == (-signal.SIGKILL if how == "kills" else 0), (how, job)
+        assert process.exitcode == (-signal.SIGKILL if how == "kills" else 0), (job, process.exitcode)
         if how == "interrupts":
             slowest = max(slowest, time.monotonic() - stopped)
         victim.check()

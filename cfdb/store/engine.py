@@ -1,9 +1,10 @@
 """DuckDB connections, opened through SQLAlchemy with the settings that every use needs."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
@@ -16,6 +17,8 @@ from cfdb.errors import Error
 from cfdb.store import spill
 from cfdb.store.forks import no_fork
 from cfdb.store.quoting import literal
+
+_INTERRUPTED = re.compile(r"^Query interrupted|Error: KeyboardInterrupt")
 
 
 @lru_cache(maxsize=64)
@@ -40,10 +43,19 @@ def connect(database: str | Path, read_only: bool = False) -> Iterator[Connectio
         no_fork(),
         spill.kept_private(spill.folder(str(database), os.getpid())),
         closing(engine(str(database), read_only, os.getpid()).raw_connection()) as pooled,
-        closing(cast(Any, pooled.driver_connection).duplicate()) as connection,
+        # Closed here, since SQLAlchemy would log a Ctrl-C that came while it closed the file.
+        closing(cast(Any, pooled.driver_connection)) as driver,
+        closing(driver.duplicate()) as connection,
     ):
         connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-        yield connection
+        try:
+            yield connection
+        except (KeyboardInterrupt, RuntimeError):
+            # After Ctrl-C a query runs on in DuckDB's threads, and closing under it can crash.
+            connection.interrupt()
+            with suppress(duckdb.Error):
+                connection.execute("ROLLBACK")
+            raise
 
 
 @contextmanager
@@ -52,7 +64,7 @@ def user_errors() -> Iterator[None]:
     try:
         yield
     except (duckdb.Error, RuntimeError, OSError) as error:
-        if isinstance(error.__cause__, KeyboardInterrupt) or str(error) == "Query interrupted":
+        if isinstance(error, duckdb.InterruptException) or _INTERRUPTED.search(str(error)):
             raise KeyboardInterrupt from None
         if isinstance(error, RuntimeError):
             raise
