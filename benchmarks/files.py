@@ -99,5 +99,5 @@ def scale(data: Datasets) -> None:
     memory("the three, m100", max(step.gigabytes for step in runs), 10)
     data.fresh_path("m100")
     load = run_cfdb(data.fresh_path("m250"), "load", data.csv("m250"))
-    row("`cfdb load`, ten times m25", f"{duration(load.seconds)}, {load.gigabytes:.2f} GB")
+    row("`cfdb load`, ten times m25, peak memory", f"{load.gigabytes:.2f} GB")
     data.fresh_path("m250")

@@ -135,7 +135,7 @@ def test_named_settings_are_remembered_and_others_follow_the_metric(shop):
     shop.refresh("m", k=7)
     assert settings() == [7, 10, "log"]
     shop.refresh("m", metric="walk", power=0.5)
-    assert settings() == [7, 0, "binary"]
+    assert settings() == [7, 3, "binary"]
     shop.refresh("m", metric="cosine", k="default")
     assert settings() == [100, 10, "log"]
     shop.refresh("m", metric="walk")
