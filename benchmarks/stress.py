@@ -179,7 +179,8 @@ def stop_at_random(victim: Victim, rounds: dict[str, int], rng: random.Random) -
                 os.kill(process.pid, signal.SIGKILL if how == "kills" else signal.SIGINT)
             process.join(5)
         process.kill()
-        assert process.exitcode == (-signal.SIGKILL if how == "kills" else 0), (job, process.exitcode)
+        expected = -signal.SIGKILL if how == "kills" else 0
+        assert process.exitcode == expected, (job, process.exitcode)
         if how == "interrupts":
             slowest = max(slowest, time.monotonic() - stopped)
         victim.check()
