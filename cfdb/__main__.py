@@ -5,7 +5,7 @@ import gc
 
 
 def run() -> None:
-    # Imports make many objects and little garbage; collecting among them is a fifth of start-up.
+    # Imports make many objects and little garbage; collecting among them only slows start-up.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     from cfdb.cli.main import main
