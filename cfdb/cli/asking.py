@@ -9,17 +9,16 @@ import click
 from cfdb import answers, progress, queries
 from cfdb.cli import output
 from cfdb.cli.options import (
-    column_options,
     database,
     file_options,
     given,
     model_option,
     output_options,
     size_option,
-    source_options,
     threads_option,
     together,
 )
+from cfdb.cli.sources import column_options, source_options
 from cfdb.cli.table import table_lines
 from cfdb.ids import as_ids
 from cfdb.queries import Filters
@@ -63,7 +62,7 @@ def recommend(
         raise click.UsageError("Give users, or --item for a cart, or --all: one of the three.")
     if store and not everyone:
         raise click.UsageError("--store keeps everyone's lists, so it needs --all.")
-    file, filters = database().file, _filters(options)
+    file, filters = database()._file, _filters(options)
     if items:
         fetch = partial(_prepare, item=items)
         answers.ask(file, queries.recommend_for_items(items, filters), fetch)()
@@ -85,7 +84,7 @@ def recommend(
 def similar(given_id: str, **options: Any) -> None:
     """List an item's neighbours, or a user's in a model by user."""
     filters = _filters(options)
-    with database().file.reading() as connection:
+    with database()._file.reading() as connection:
         kind = _setting(connection, filters.model, "by")
         query = queries.similar(kind, given_id, filters)
         printer = _prepare(connection, query, "item_id", **{kind: [given_id]})
@@ -107,10 +106,10 @@ def predict(pair: Sequence[str], pairs: str | None, model: str, **reading: Any) 
     if len(pair) != (2 if pairs is None else 0):
         raise click.UsageError("Give a user and an item, or --pairs FILE.")
     if pairs is not None:
-        answers.predict_many(database().file, pairs, model, _prepare, **reading)()
+        answers.predict_many(database()._file, pairs, model, _prepare, **reading)()
     else:
         query = queries.about_pair("predict", pair[0], pair[1], model)
-        answers.ask(database().file, query, partial(_prepare, user=pair[:1], item=pair[1:]))()
+        answers.ask(database()._file, query, partial(_prepare, user=pair[:1], item=pair[1:]))()
 
 
 @click.command()
@@ -122,7 +121,7 @@ def predict(pair: Sequence[str], pairs: str | None, model: str, **reading: Any) 
 def explain(user: str, item: str, model: str, prediction: bool) -> None:
     """List the neighbours behind an item's score; their contributions add up to it."""
     query = queries.about_pair("explain_prediction" if prediction else "explain", user, item, model)
-    with database().file.reading() as connection:
+    with database()._file.reading() as connection:
         titled = "neighbor_id" if _setting(connection, model, "by") == "item" else None
         if not prediction and _setting(connection, model, "rank_by") == "rating":
             progress.note("This model ranks by predicted rating, which --prediction explains.")
@@ -134,7 +133,7 @@ def explain(user: str, item: str, model: str, prediction: bool) -> None:
 @query_options
 def status() -> None:
     """Show the sizes of the data, the models, and which of them are stale."""
-    file = database().file
+    file = database()._file
     if given("output") or given("format", "table") != "table":
         answers.ask(file, "FROM status", output.prepare)()
         return
@@ -158,7 +157,7 @@ def status() -> None:
 @query_options
 def sql(query: str) -> None:
     """Run SQL on the database. Several statements are one transaction."""
-    answers.run_sql(database().file, query, output.prepare)()
+    answers.run_sql(database()._file, query, output.prepare)()
 
 
 def _filters(options: dict[str, Any]) -> Filters:

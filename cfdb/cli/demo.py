@@ -30,7 +30,7 @@ def demo() -> None:
     db.refresh()
 
     def show(heading: str, query: str, titled: str = "item_id") -> None:
-        printer = answers.ask(db.file, query, lambda c, q: output.prepare(c, q, titled))
+        printer = answers.ask(db._file, query, lambda c, q: output.prepare(c, q, titled))
         messages.clear()
         click.echo(f"\n{heading}")
         printer()

@@ -1,20 +1,13 @@
-"""The commands that build, judge and remove models."""
+"""The commands that build and remove models."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from cfdb import progress
-from cfdb.cli import output
 from cfdb.cli.options import (
-    column_options,
     database,
     file_options,
-    output_options,
-    size_option,
-    skip_bad_option,
-    source_options,
     threads_option,
     together,
 )
@@ -30,15 +23,6 @@ setting_options = together(
         )
         for name, declared in DECLARED.items()
     )
-)
-holdout_options = together(
-    size_option,
-    click.option("--split", type=click.Choice(["time", "random"]), help="Default: time, if known."),
-    click.option("--relevant", type=float, help="The least rating that is a hit (80% of the top)."),
-    click.option("--seed", default=0, help="The seed of a random split."),
-    threads_option,
-    output_options,
-    file_options,
 )
 
 
@@ -56,33 +40,6 @@ def refresh(model: str | None, **options: Any) -> None:
     """
     for outcome in database().refresh(model, **options):
         progress.note(str(outcome))
-
-
-@click.command()
-@click.argument("models", nargs=-1, metavar="[MODEL]...")
-@click.option("--test", metavar="FILE", help="Hold out this file; all stored ratings train.")
-@click.option("--plot", metavar="FILE", help="Draw the comparison, as .png, .svg or .pdf.")
-@holdout_options
-@column_options("user", "item", "rating", "time")
-@skip_bad_option
-@source_options
-def evaluate(models: Sequence[str], **options: Any) -> None:
-    """Compare models, and the most popular items, on held-out ratings.
-
-    The options for columns and formats describe the --test file.
-    """
-    output.show_frame(database().evaluate(*models, **options))
-
-
-@click.command()
-@click.argument("model", default="tuned")
-@click.option("--goal", type=click.Choice(["ndcg", "rmse"]), default="ndcg", show_default=True)
-@click.option("--budget", default=60.0, show_default=True, metavar="SECONDS")
-@holdout_options
-def tune(model: str, **options: Any) -> None:
-    """Search for the best settings, and build them as MODEL (tuned)."""
-    output.show_frame(database().tune(model, **options).leaderboard)
-    progress.note(f"Built the best as model {model}. Use it with --model {model}.")
 
 
 @click.command()

@@ -70,31 +70,3 @@ output_options = together(
 size_option = click.option("-n", default=10, show_default=True, help="The length of a list.")
 model_option = click.option("--model", default="default", metavar="NAME", help="The model to use.")
 threads_option = click.option("--threads", type=int, help="Default: one for each core.")
-skip_bad_option = click.option(
-    "--skip-bad", is_flag=True, help="Skip and count rows that cannot be read."
-)
-source_options = together(
-    click.option("--table", help="With a URL: the table to read."),
-    click.option("--query", metavar="SQL", help="With a URL: the query to read."),
-    click.option("--sheet", help="The sheet of a workbook."),
-    click.option("--separator", help="The text between fields, where it is not found."),
-    click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
-    click.option("--encoding", help="The encoding of a text file that is not UTF-8."),
-    click.option(
-        "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where unclear."
-    ),
-    click.option(
-        "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="What 01/02/2024 means."
-    ),
-)
-
-
-def column_options(*roles: str) -> Decorator:
-    return together(
-        *(
-            click.option(
-                f"--{role}", metavar="COLUMN", help=f"The {role}'s column: name or position."
-            )
-            for role in roles
-        )
-    )

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
+from cfdb.interactions.scale import Scale, scale_of
 from cfdb.kernels.threads import offsets_of
-from cfdb.model.scale import Scale, scale_of
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class History:
 
     @cached_property
     def scale(self) -> Scale:
-        return scale_of(self.evidence.data)
+        return scale_of(*np.unique(self.evidence.data, return_counts=True))
 
 
 def says_something(values: np.ndarray, feedback: str) -> np.ndarray:

@@ -38,16 +38,17 @@ def not_ours(path: Path) -> Error:
 
 
 def create(path: Path) -> None:
-    """Make a file of the current format. Alembic loads only if it has revisions to apply."""
+    """Make a file of the current format, from the SQL of every revision."""
+    steps = [bundle.MIGRATIONS / "first_format.sql", *sorted(bundle.MIGRATIONS.glob("0*/*.sql"))]
     with connect(path) as connection:
         connection.begin()
-        connection.execute((bundle.MIGRATIONS / "first_format.sql").read_text(encoding="utf-8"))
-        connection.execute(f"CREATE TABLE alembic_version AS SELECT '{revisions()[0]}' version_num")
-        if len(revisions()) == 1:
-            macros.install(connection)
+        for step in steps:
+            connection.execute(step.read_text(encoding="utf-8"))
+        connection.execute(
+            f"CREATE TABLE alembic_version AS SELECT '{revisions()[-1]}' version_num"
+        )
+        macros.install(connection)
         connection.commit()
-    if len(revisions()) > 1:
-        migrate(path)
 
 
 def migrate(path: Path) -> None:

@@ -36,7 +36,7 @@ def db(tmp_path):
 
 
 def stored(db):
-    with db.file.reading() as connection:
+    with db._file.reading() as connection:
         return read_stored(connection, None)
 
 
@@ -84,13 +84,13 @@ def test_every_step_from_every_start_is_a_valid_model(tmp_path, value):
 
 def test_the_search_climbs_to_a_distant_best(db, pretend):
     pretend(lambda s: 1 - abs(s.shrink - 300) / 1e4 - s.k / 1e5 - (s.metric != "bm25") / 20)
-    found = tune(db.file, budget=AMPLE).settings
+    found = tune(db._file, budget=AMPLE).settings
     assert found == {"metric": "bm25", "shrink": 300, "k": 10}
 
 
 def test_the_search_ends_with_its_budget(db, pretend):
     now = pretend(lambda settings: settings.k)
-    tune(db.file, budget=30)
+    tune(db._file, budget=30)
     assert now == [29]  # The rest is kept for the final build.
 
 
@@ -111,7 +111,7 @@ def test_what_does_not_fit_in_memory_is_skipped(db, pretend, monkeypatch):
     families = [Family({"metric": "cosine"}, ""), Family({"metric": "blend", "factors": 10**7}, "")]
     monkeypatch.setitem(candidates.FAMILIES, "ndcg", families)
     pretend(lambda settings: settings.k)
-    assert tune(db.file, budget=AMPLE).settings == {"metric": "cosine"}
+    assert tune(db._file, budget=AMPLE).settings == {"metric": "cosine"}
 
 
 def test_a_fit_is_stopped_once_its_pace_shows_that_it_cannot_finish(pretend):

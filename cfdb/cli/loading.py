@@ -1,13 +1,13 @@
-"""The commands that bring data in, change it, and send it out."""
+"""The commands that bring data in."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from cfdb import progress
 from cfdb.cli import messages
-from cfdb.cli.options import column_options, database, file_options, skip_bad_option, source_options
+from cfdb.cli.options import database, file_options
+from cfdb.cli.sources import column_options, skip_bad_option, source_options
 
 
 @click.command()
@@ -43,25 +43,8 @@ def load_items(sources: Sequence[str], **options: Any) -> None:
 def rate(user: str, item: str, rating: float | None) -> None:
     """Set a user's rating of an item, or on counts add an event."""
     db = database()
-    db.file.require()
+    db._file.require()
     db.rate(user, item, rating)
-
-
-@click.command()
-@click.argument("users", nargs=-1, required=True, metavar="USER...")
-@file_options
-def forget(users: Sequence[str]) -> None:
-    """Erase users from every table, and from the file's bytes."""
-    erased = database().forget(*users)
-    progress.note(f"Erased {erased:,} ratings. Publish again to erase them from published copies.")
-
-
-@click.command()
-@click.argument("target", metavar="PATH|URL")
-@file_options
-def publish(target: str) -> None:
-    """Write a copy for tools that keep a file open, or tables to a SQL database."""
-    database().publish(target)
 
 
 def _one_or_all(sources: Sequence[str]) -> str | list[str]:

@@ -6,10 +6,10 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
+from cfdb.model.scale import scale_of
 from pytest import approx
 
 import cfdb
-from cfdb.model.scale import scale_of
 from cfdb.store import saving
 
 TABLE = "SELECT id, neighbor_id, rank, similarity, overlap FROM neighbors ORDER BY ALL"

@@ -156,7 +156,7 @@ def test_a_connection_in_the_same_process_is_named(shop):
 
 
 def test_a_turn_that_is_not_given_up_ends_in_busy(shop):
-    with shop.file.writing(), pytest.raises(cfdb.Busy, match=f"PID {os.getpid()}"):
+    with shop._file.writing(), pytest.raises(cfdb.Busy, match=f"PID {os.getpid()}"):
         cfdb.connect(shop.path, timeout=0.1).status()
 
 
@@ -281,7 +281,7 @@ def test_publish_replaces_nothing_but_a_copy(shop, tmp_path):
 
 
 def test_rows_spill_only_where_no_other_account_can_read_them(shop):
-    with shop.file.reading() as connection:
+    with shop._file.reading() as connection:
         [(folder,)] = connection.execute("SELECT current_setting('temp_directory')").fetchall()
         shop.status()  # A second connection comes and goes.
         assert Path(folder).stat().st_mode & 0o777 == 0o700

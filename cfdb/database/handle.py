@@ -1,0 +1,52 @@
+"""What every part of `Database` shares: the file, and the form that tables come back in."""
+
+import copy
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
+
+from cfdb.store.engine import Connection
+from cfdb.store.file import DEFAULT_TIMEOUT, DatabaseFile
+
+if TYPE_CHECKING:
+    from cfdb.database import Database
+
+Table = TypeVar("Table")
+Other = TypeVar("Other")
+
+
+def as_frame(connection: Connection, query: str) -> Any:
+    return connection.execute(query).df()
+
+
+class Handle(Generic[Table]):
+    def __init__(self, path: str | os.PathLike[str], timeout: float = DEFAULT_TIMEOUT) -> None:
+        self._file = DatabaseFile(path, timeout)
+        self._fetch: Callable[[Connection, str], Any] = as_frame
+
+    @property
+    def path(self) -> Path:
+        return self._file.path
+
+    def fetching(self, fetch: Callable[[Connection, str], Other]) -> "Database[Other]":
+        """The same database, with each table made by `fetch(connection, query)`, not by pandas."""
+        other = copy.copy(self)
+        other._fetch = fetch
+        return cast("Database[Other]", other)
+
+    def __repr__(self) -> str:
+        return f"cfdb.connect({str(self.path)!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """There is nothing to close."""
+
+    def _ask(self, query: str, **tables: Any) -> Table:
+        """Run a query that reads the file, and Arrow tables under the names given."""
+        with self._file.reading() as connection:
+            for name, table in tables.items():
+                connection.register(name, table)
+            return cast(Table, self._fetch(connection, query))

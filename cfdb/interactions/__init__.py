@@ -1,0 +1,1 @@
+"""What users did, as arrays: ids, values, times, events and baskets."""
