@@ -5,14 +5,14 @@ from typing import Any
 
 import click
 
-from cfdb.cli import messages
-from cfdb.cli.options import database, file_options
+from cfdb.cli import messages, output
+from cfdb.cli.options import database, file_options, output_options
 from cfdb.cli.sources import column_options, skip_bad_option, source_options
 
 
 @click.command()
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
-@column_options("user", "item", "rating", "time")
+@column_options("user", "item", "rating", "time", "event", "basket")
 @click.option("--feedback", type=click.Choice(["rating", "count"]), help="What the values are.")
 @click.option("--add", is_flag=True, help="Add events even if the same ones are stored.")
 @click.option("--replace", is_flag=True, help="Replace all ratings.")
@@ -39,12 +39,35 @@ def load_items(sources: Sequence[str], **options: Any) -> None:
 @click.argument("user")
 @click.argument("item")
 @click.argument("rating", type=float, required=False)
+@click.option("--event", metavar="TYPE", help="The event's type, such as view or purchase.")
+@click.option("--basket", metavar="ID", help="The basket or order that it belongs to.")
 @file_options
-def rate(user: str, item: str, rating: float | None) -> None:
+def rate(user: str, item: str, rating: float | None, event: str | None, basket: str | None) -> None:
     """Set a user's rating of an item, or on counts add an event."""
     db = database()
     db._file.require()
-    db.rate(user, item, rating)
+    db.rate(user, item, rating, event, basket)
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--role", metavar="ROLE", help="goal, interest, undo, dislike or ignore.")
+@click.option("--weight", type=float, help="How much one such event counts, where a goal is 1.")
+@output_options
+@file_options
+def events(name: str | None, role: str | None, weight: float | None) -> None:
+    """List the event types, or say what the type NAME means.
+
+    \b
+    cfdb events
+    cfdb events share --role interest --weight 0.5
+    """
+    db = database()
+    if name is not None:
+        db.set_event(name, role, weight)
+    elif role is not None or weight is not None:
+        raise click.UsageError("Name the event type that --role or --weight is for.")
+    db.fetching(output.prepare).events()()
 
 
 def _one_or_all(sources: Sequence[str]) -> str | list[str]:

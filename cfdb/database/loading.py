@@ -1,10 +1,8 @@
 """The methods that bring data in."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from cfdb.database.handle import Handle, Table
-from cfdb.ids import as_id
-from cfdb.jobs import rate
 
 if TYPE_CHECKING:
     from cfdb.ingest import ItemsSummary, LoadSummary
@@ -23,6 +21,28 @@ class Loading(Handle[Table]):
 
         return load_items(self._file, source, **options)
 
-    def rate(self, user: Any, item: Any, rating: float | None = None) -> None:
+    def rate(
+        self,
+        user: Any,
+        item: Any,
+        rating: float | None = None,
+        event: str | None = None,
+        basket: Any = None,
+    ) -> None:
         """Set a user's rating of an item. On counts, add an event, of 1 unless given."""
-        rate.rate(self._file, as_id(user), as_id(item), rating)
+        from cfdb.jobs.rate import rate
+
+        rate(self._file, user, item, rating, event, basket)
+
+    def events(self) -> Table:
+        """Each event type, with its role, its weight and its count of rows."""
+        from cfdb.jobs.events import listing
+
+        with self._file.reading() as connection:
+            return cast(Table, self._fetch(connection, listing(connection)))
+
+    def set_event(self, name: str, role: str | None = None, weight: float | None = None) -> None:
+        """Say what an event type means: goal, interest, undo, dislike or ignore, and how much."""
+        from cfdb.jobs.events import set_event
+
+        set_event(self._file, name, role, weight)

@@ -8,13 +8,21 @@ from typing import Any
 from cfdb import progress
 from cfdb.errors import Error
 from cfdb.ingest import values
-from cfdb.ingest.columns import could_be_value, feedback_named, find_columns, missing_column
+from cfdb.ingest.columns import (
+    could_be_value,
+    event_candidates,
+    feedback_named,
+    find_columns,
+    missing_column,
+)
+from cfdb.ingest.event_types import meaning_of
 from cfdb.ingest.sources import tables
 from cfdb.ingest.staging import WELL_FORMED, Check, Stage, any_fails, short_id
 from cfdb.ingest.table import Column, Table, Workspace
+from cfdb.interactions.events import Meaning
 from cfdb.store.quoting import literal
 
-_HAS_IDS = "user_id IS NOT NULL AND item_id IS NOT NULL"
+_HAS_IDS = "(user_id IS NOT NULL OR basket_id IS NOT NULL) AND item_id IS NOT NULL"
 _ROW_CHECKS = [WELL_FORMED, short_id("user"), short_id("item")]
 _CHECKS = [
     *_ROW_CHECKS,
@@ -35,19 +43,22 @@ class Cleaned:
     skipped: dict[str, int]  # by cause
 
 
-def clean(source: Any, work: Workspace, feedback: str | None, skip_bad: bool) -> Cleaned:
+def clean(
+    source: Any, work: Workspace, feedback: str | None, skip_bad: bool, types: dict[str, Meaning]
+) -> Cleaned:
     stage = Stage(work)
     for table in tables(source, work):
-        _add(stage, table, feedback)
+        _add(stage, table, feedback, types)
     progress.step("Checking values")
     rows = _read_spellings(stage, stage.rows())
     good = f"{any_fails(_CHECKS)} IS NOT TRUE"
     # The file's statistics let this skip every stretch of plain rows.
     bad, no_user, no_item, no_value = work.first(f"""
         SELECT count(*) FILTER (NOT good),
-               count(*) FILTER (good AND user_id IS NULL),
-               count(*) FILTER (good AND user_id IS NOT NULL AND item_id IS NULL),
-               count(*) FILTER (good AND {_HAS_IDS} AND rating IS NULL)
+               count(*) FILTER (good AND user_id IS NULL AND basket_id IS NULL),
+               count(*) FILTER (good AND coalesce(user_id, basket_id) IS NOT NULL
+                                AND item_id IS NULL),
+               count(*) FILTER (good AND {_HAS_IDS} AND rating IS NULL AND event IS NULL)
         FROM (SELECT *, {good} AS good FROM {rows} WHERE is_plain = false)""")
     read, largest = work.first(f"SELECT count(*), coalesce(max(abs(rating)), 0) FROM {rows}")
     if bad and not skip_bad:
@@ -57,9 +68,10 @@ def clean(source: Any, work: Workspace, feedback: str | None, skip_bad: bool) ->
     conditions = [_HAS_IDS, good] if bad else [_HAS_IDS]
     if feedback == "rating":
         causes["with no rating"] = no_value
-        conditions.append("rating IS NOT NULL")
+        conditions.append("(rating IS NOT NULL OR event IS NOT NULL)")
+    value = "rating" if feedback == "rating" else "coalesce(rating, 1)"
     return Cleaned(
-        rows=f"""(SELECT user_id, item_id, coalesce(rating, 1) AS rating, rated_at, position
+        rows=f"""(SELECT user_id, item_id, {value} AS rating, rated_at, event, basket_id, position
                   FROM {rows} WHERE {" AND ".join(conditions)})""",
         feedback=feedback,
         columns=stage.roles(),
@@ -70,9 +82,13 @@ def clean(source: Any, work: Workspace, feedback: str | None, skip_bad: bool) ->
     )
 
 
-def _add(stage: Stage, table: Table, feedback: str | None) -> None:
+def _add(stage: Stage, table: Table, feedback: str | None, types: dict[str, Meaning]) -> None:
     """Stage a table's plain values, and the text of those that are not plain."""
     columns = find_columns(table, stage.work.choices, feedback)
+    if stage.work.choices["event"] is None and (
+        found := _event_column(stage.work, table, columns, types)
+    ):
+        columns["event"] = found
     if "rating" not in columns and (unknown := _unknown_value(stage.work, table, columns)):
         columns["rating"] = unknown
     if "rating" not in columns and feedback == "rating":
@@ -86,9 +102,28 @@ def _add(stage: Stage, table: Table, feedback: str | None) -> None:
         cells[name] = f"({reader(column) if column else 'NULL'})::{kind}"
         text = f"{column.sql if column else 'NULL'}::VARCHAR"
         texts.append(f"CASE WHEN {name} IS NULL THEN present({text}) END AS {role}_text")
+    cells["event"] = _event_cell(columns["event"]) if "event" in columns else "NULL::VARCHAR"
+    if "basket" not in columns:
+        cells["basket_id"] = "NULL::VARCHAR"
     plain = f"{_HAS_IDS} AND rating IS NOT NULL AND NOT {any_fails(_ROW_CHECKS)}"
     plain += " AND rated_at IS NOT NULL" * ("time" in columns)
     stage.add(table, columns, cells, [*texts, f"({plain}) AS is_plain"])
+
+
+def _event_cell(column: Column) -> str:
+    return f"lower(present({values.as_id(column)}))"
+
+
+def _event_column(
+    work: Workspace, table: Table, columns: dict[str, Column], types: dict[str, Meaning]
+) -> Column | None:
+    for column, is_sure in event_candidates(table, columns):
+        query = f"SELECT lower(present({column.sql}::VARCHAR)), count(*) FROM {{}} GROUP BY ALL"
+        counts = dict(table.run(work.connection, query.format))
+        known = sum(rows for event, rows in counts.items() if event and meaning_of(event, types))
+        if known and (is_sure or 2 * known > sum(counts.values())):
+            return column
+    return None
 
 
 def _unknown_value(work: Workspace, table: Table, columns: dict[str, Column]) -> Column | None:

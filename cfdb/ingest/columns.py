@@ -44,6 +44,14 @@ _NAMES: dict[str, tuple[str, ...]] = {
         f"created|when|day|dt|tdat|(last)?(updated|modified|added)({_WHEN}|at|on)?|dateadded",
         ".*timestamp",
     ),
+    "event": (
+        "(event|action|feedback|behaviou?r|interaction|activity|engagement)(type|name|kind)?",
+        "(transaction|record|user)?(type|action)|kind|verb",
+    ),
+    "basket": (
+        "(basket|order|invoice|receipt|bill)(id|uuid|key)|invoice(no|nr|num|number)?|basket",
+        f"(basket|order|invoice|receipt|bill|cart|transaction|txn|purchase|checkout){_KEY}|receipt",
+    ),
     "title": (
         f"{_ITEM}?title",
         f"({_ITEM}|{_THING}|display)?name|label",
@@ -69,6 +77,7 @@ def roles_named(cells: Sequence[str], choices: dict[str, Choice]) -> int:
         if choice is not None and not str(choice).isdigit()
         else any(_fits(kind, name) for kind in _names(choices)[role] for name in names)
         for role, choice in choices.items()
+        if role != "event" or choice is not None  # Its names, such as Action, are values too.
     )
 
 
@@ -90,11 +99,11 @@ def find_columns(
     found: dict[str, Column] = {}
     for role, choice in choices.items():
         if choice is not None and (column := _chosen(table, role, choice)):
-            if column in found.values() and role != "title":
+            if column in found.values() and role not in ("title", "basket"):
                 raise Error(f"{table.name}: column {column.label} cannot play two roles.")
             found[role] = column
     for position, (role, choice) in enumerate(choices.items()):
-        if choice is not None:
+        if choice is not None or role == "event" or (role == "basket" and not table.has_header):
             continue
         free = [column for column in table.columns if column not in found.values()]
         if table.has_header:
@@ -103,7 +112,7 @@ def find_columns(
             fitting = [column for column in free if column.index == position]
         if role == "rating" and feedback and len(fitting) > 1:
             fitting = [each for each in fitting if feedback_named(each) == feedback] or fitting
-        if len(fitting) > 1:
+        if len(fitting) > 1 and role != "basket":
             raise Error(
                 f"{table.name}: columns {_listed(fitting)} could each be the {role}. "
                 f"Choose one with --{role}."
@@ -113,6 +122,13 @@ def find_columns(
         elif role in _REQUIRED:
             raise missing_column(table, role)
     return found
+
+
+def event_candidates(table: Table, taken: dict[str, Column]) -> list[tuple[Column, bool]]:
+    """The columns that may hold event types, each with whether its name leaves no doubt."""
+    free = [column for column in table.columns if column not in taken.values()]
+    sure, vague = (_fitting(free, (kind,)) for kind in _NAMES["event"])
+    return [(column, column in sure) for column in sure + vague]
 
 
 def missing_column(table: Table, role: str) -> Error:

@@ -1,95 +1,168 @@
-"""Clean rows into the table `ratings`, by the rules for loading a pair again."""
+"""Clean rows into the table `ratings`, by the rules for loading a row again.
+
+With rating feedback a pair has one rating, which a later one replaces. Every other row is an
+event, and is added unless the same event is stored.
+"""
+
+from collections.abc import Mapping
+from itertools import product
 
 from cfdb.errors import Error
-from cfdb.ingest.staging import PART_BITS
-from cfdb.ingest.table import Workspace, read_csv
+from cfdb.ingest import event_types
+from cfdb.interactions.events import Meaning
+from cfdb.store import schema
 from cfdb.store.engine import Connection
+from cfdb.store.quoting import literal
 
-COLUMNS = "user_id, item_id, rating, rated_at"
-# NumPy's sort finds repeats three times as fast as GROUP BY, which from here repays its import.
-_WORTH_NUMPY = 2_000_000
-_HASHES_AT_ONCE = 2**26
-
-
-def latest_ratings(work: Workspace, rows: str, count: int) -> str:
-    """One row per pair, of `count` rows: the latest time, then the last line."""
-    repeated = _repeated_hashes(work, rows, count)
-    if repeated is None:
-        return rows
-    beaten = work.save(f"""
-        SELECT position FROM {rows} SEMI JOIN {repeated} ON hash(user_id, item_id) = pair
-        QUALIFY row_number() OVER (PARTITION BY user_id, item_id
-                                   ORDER BY rated_at DESC NULLS LAST, position DESC) > 1""")
-    return f"(FROM {rows} ANTI JOIN {beaten} USING (position))"
+COLUMNS = "user_id, item_id, rating, rated_at, event, basket_id"
+LARGEST_VALUE = 1e15  # The table has a constraint to the same effect.
+# The order in which a pair's ratings win. A row that is only seen never beats a rating.
+WINNER_FIRST = "rating IS NULL, rated_at DESC NULLS LAST, position DESC"
+# An export may have these columns one night, and lack them on another.
+_DETAILS = ("event", "basket_id")
 
 
-def _repeated_hashes(work: Workspace, rows: str, count: int) -> str | None:
-    """A relation of the hashes of pairs that may come twice, which are few as a rule, or None."""
-    pairs = f"(SELECT hash(user_id, item_id) AS pair FROM {rows})"
-    if count < _WORTH_NUMPY:
-        repeated = work.save(f"SELECT pair FROM {pairs} GROUP BY pair HAVING count(*) > 1")
-    else:
-        import numpy  # noqa: F401  # DuckDB would import it later, in C++ that swallows a Ctrl-C.
+def merge_rows(connection: Connection, rows: str, feedback: str, add: bool = False) -> int:
+    """Merge a relation into `ratings`, in the caller's transaction. Returns the rows added.
 
-        path = work.new_path()
-        shares = 1 + count // _HASHES_AT_ONCE
-        with path.open("wb") as file:
-            for share in range(shares):
-                query = f"FROM {pairs} WHERE {shares} = 1 OR pair % {shares} = {share}"
-                hashes = work.connection.sql(query).fetchnumpy()["pair"]
-                hashes.sort()
-                file.writelines(b"%d\n" % pair for pair in hashes[1:][hashes[1:] == hashes[:-1]])
-        repeated = (
-            f"(SELECT pair::UBIGINT AS pair FROM {read_csv(path, ['pair'], 'header = false')})"
-        )
-    return repeated if work.first(f"FROM {repeated} LIMIT 1") else None
+    The relation has the columns of `ratings`, and `position`, a unique number in source order.
+    With `add`, events are added even if the same ones are stored.
+    """
+    schema.set_feedback(connection, feedback)
+    event_types.declare_known(connection, event_types.count_types(connection, rows))
+    if feedback == "count":
+        return insert(connection, rows) if add else _merge_counts(connection, rows)
+    rates = is_rating(event_types.declared_types(connection))
+    events = f"(FROM {rows} WHERE NOT {rates})"
+    # Events are matched first: a row stored without a type may be a view, which no rating replaces.
+    new_events = events if add else _unmatched_events(connection, events)
+    new_ratings, replaced = _winning_ratings(connection, f"(FROM {rows} WHERE {rates})", rates)
+    return (
+        insert(connection, f"(FROM {new_events} UNION ALL BY NAME FROM {new_ratings})") - replaced
+    )
 
 
-def without_overlap(work: Workspace, rows: str) -> str:
-    """Events of several files, as if each were loaded in turn: a shared one counts once."""
-    return work.save(f"""
-        WITH by_file AS (SELECT {COLUMNS}, count(*) AS copies, min(position) AS position
-                         FROM {rows} GROUP BY {COLUMNS}, position >> {PART_BITS})
-        SELECT {COLUMNS}, min(position) AS position,
-               unnest(range(if(rated_at IS NULL, sum(copies)::BIGINT, max(copies)))) AS copy
-        FROM by_file GROUP BY {COLUMNS}""")
+def is_rating(types: Mapping[str, Meaning]) -> str:
+    """SQL for whether a row is its pair's rating, and not an event beside it."""
+    goals = [event for event, meaning in types.items() if meaning.role == "goal"]
+    is_goal = f"list_contains({literal(goals)}, event) AND rating IS NOT NULL"
+    return f"(user_id IS NOT NULL AND (event IS NULL OR {is_goal}))"
 
 
 def insert(connection: Connection, rows: str) -> int:
     """Append rows in the order of their users, which lets a query skip most of the table."""
-    statement = f"INSERT INTO ratings ({COLUMNS}) SELECT {COLUMNS} FROM {rows} ORDER BY user_id"
-    return int(connection.execute(statement).fetchall()[0][0])
+    [(inserted,)] = connection.execute(f"""
+        INSERT INTO ratings ({COLUMNS})
+        SELECT {COLUMNS} FROM {rows} ORDER BY user_id, position""").fetchall()
+    return int(inserted)
 
 
-def merge_ratings(connection: Connection, rows: str) -> int:
-    """Let each row replace its pair's, unless it is older. Returns the number of new pairs."""
+def _winning_ratings(connection: Connection, rows: str, rates: str) -> tuple[str, int]:
+    """Delete the ratings that rows replace. Returns the rows to add, and how many replace one."""
     connection.execute(f"""
-        CREATE TEMP TABLE changes AS
-        WITH stored AS (SELECT user_id, item_id, max(rated_at) AS rated_at,
-                               if(count(*) = 1, min(rating), NULL) AS rating, true AS is_stored
-                        FROM ratings SEMI JOIN {rows} USING (user_id, item_id) GROUP BY ALL)
-        SELECT new.*, is_stored
-        FROM {rows} new LEFT JOIN stored USING (user_id, item_id)
-        WHERE (new.rated_at < stored.rated_at) IS NOT TRUE
-          AND (new.rating IS DISTINCT FROM stored.rating
-               OR new.rated_at IS DISTINCT FROM stored.rated_at);
+        CREATE OR REPLACE TEMP TABLE cfdb_rivals AS
+        SELECT rowid AS position, {COLUMNS}
+        FROM ratings SEMI JOIN {rows} USING (user_id, item_id) WHERE {rates};
 
-        DELETE FROM ratings USING changes
-        WHERE is_stored AND ratings.user_id = changes.user_id
-                        AND ratings.item_id = changes.item_id""")
-    insert(connection, "changes")
-    [(added,)] = connection.execute("SELECT count(*) - count(is_stored) FROM changes").fetchall()
-    return int(added)
+        CREATE OR REPLACE TEMP TABLE cfdb_winners AS
+        WITH stored AS (
+            SELECT *, count(*) OVER pair AS copies FROM cfdb_rivals
+            WINDOW pair AS (PARTITION BY user_id, item_id)
+            QUALIFY row_number() OVER (pair ORDER BY {WINNER_FIRST}) = 1),
+        new AS (
+            FROM {rows}
+            QUALIFY row_number() OVER (PARTITION BY user_id, item_id ORDER BY {WINNER_FIRST}) = 1)
+        SELECT new.*, copies IS NOT NULL AS replaces
+        FROM new LEFT JOIN stored USING (user_id, item_id)
+        WHERE CASE WHEN copies IS NULL THEN true
+                   WHEN (new.rating IS NULL) <> (stored.rating IS NULL) THEN stored.rating IS NULL
+                   WHEN new.rated_at < stored.rated_at THEN false
+                   ELSE copies > 1
+                        OR new.rating IS DISTINCT FROM stored.rating
+                        OR new.rated_at IS DISTINCT FROM stored.rated_at
+                        OR coalesce(new.event, stored.event) IS DISTINCT FROM stored.event
+                        OR coalesce(new.basket_id, stored.basket_id)
+                           IS DISTINCT FROM stored.basket_id END;
+
+        DELETE FROM ratings
+        WHERE rowid IN (SELECT position
+                        FROM cfdb_rivals SEMI JOIN cfdb_winners USING (user_id, item_id))""")
+    [(replaced,)] = connection.execute(
+        "SELECT count(*) FROM cfdb_winners WHERE replaces"
+    ).fetchall()
+    return "cfdb_winners", replaced
 
 
-def merge_events(connection: Connection, rows: str) -> int:
-    """Add the events that are not stored yet, repeats included. Returns their number."""
-    [(untimed,)] = connection.execute(f"SELECT count(*) - count(rated_at) FROM {rows}").fetchall()
-    if untimed:
+def _merge_counts(connection: Connection, rows: str) -> int:
+    """Add the events that are not stored yet, unless some of them cannot be recognised."""
+    untimed = f"(FROM {rows} WHERE rated_at IS NULL)"
+    [(count, without_basket)] = connection.execute(
+        f"SELECT count(*), count(*) - count(basket_id) FROM {untimed}"
+    ).fetchall()
+    # A basket tells an event apart as a time does, but only from rows that have one too.
+    lookalikes = f"""FROM ratings SEMI JOIN {untimed} USING (user_id, item_id)
+                     WHERE rated_at IS NULL AND basket_id IS NULL LIMIT 1"""
+    doubtful = "FROM ratings LIMIT 1" if without_basket else lookalikes
+    if count and connection.execute(doubtful).fetchall():
         raise Error(
-            f"Events without times ({untimed:,} here) cannot be told from those already stored.\n"
+            f"Events without times ({count:,} here) cannot be told from those already stored.\n"
             "Pass --add if the source is all new, or --replace if it is the whole log."
         )
-    stored = f"""SELECT user_id, item_id, coalesce(rating, 1), rated_at FROM ratings
-                 WHERE rated_at >= (SELECT min(rated_at) FROM {rows})"""
-    return insert(connection, f"(SELECT {COLUMNS} FROM {rows} EXCEPT ALL {stored})")
+    return insert(connection, _unmatched_events(connection, rows, "coalesce(rating, 1)"))
+
+
+def _unmatched_events(connection: Connection, rows: str, value: str = "rating") -> str:
+    """The rows that are not stored yet. Each stored row stands for one of them at most."""
+    connection.execute(f"CREATE OR REPLACE TEMP TABLE cfdb_new AS FROM {rows}")
+    [(count, earliest)] = connection.execute(
+        "SELECT count(*), min(coalesce(rated_at, '-infinity'))::VARCHAR FROM cfdb_new"
+    ).fetchall()
+    if not count:
+        return "cfdb_new"
+    # A nightly export is newer than most of the table, and the scan passes over the rest.
+    since = "true" if earliest == "-infinity" else f"rated_at >= {literal(earliest)}::TIMESTAMP"
+    connection.execute(f"""
+        CREATE OR REPLACE TEMP TABLE cfdb_old AS
+        SELECT rowid AS position, user_id, item_id, {value} AS rating, rated_at, event, basket_id
+        FROM ratings old SEMI JOIN cfdb_new new ON {_same(["user_id", "item_id", "rated_at"])}
+        WHERE {since}""")
+    kinds = product(_details_held(connection, "cfdb_old"), _details_held(connection, "cfdb_new"))
+    for old, new in sorted(kinds, key=lambda pair: (len({*pair[0]} ^ {*pair[1]}), pair)):
+        _match(connection, old, new)
+    return "cfdb_new"
+
+
+def _details_held(connection: Connection, table: str) -> list[tuple[str, ...]]:
+    """Each combination of an event type and a basket that some row of the table has."""
+    flags = ", ".join(f"{name} IS NOT NULL" for name in _DETAILS)
+    return [
+        tuple(name for name, is_held in zip(_DETAILS, row, strict=True) if is_held)
+        for row in connection.execute(f"SELECT DISTINCT {flags} FROM {table}").fetchall()
+    ]
+
+
+def _match(connection: Connection, old: tuple[str, ...], new: tuple[str, ...]) -> None:
+    """Pair off the rows that hold these details and agree in all that both know."""
+    key = ["user_id", "item_id", "rating", "rated_at", *(name for name in old if name in new)]
+
+    def numbered(table: str, held: tuple[str, ...]) -> str:
+        holds = " AND ".join(f"({name} IS NOT NULL) = {name in held}" for name in _DETAILS)
+        copy = f"row_number() OVER (PARTITION BY {', '.join(key)} ORDER BY position)"
+        return f"(SELECT *, {copy} AS copy FROM {table} WHERE {holds})"
+
+    connection.execute(f"""
+        CREATE OR REPLACE TEMP TABLE cfdb_matches AS
+        SELECT old.position AS old_position, new.position, new.event, new.basket_id
+        FROM {numbered("cfdb_old", old)} old
+        JOIN {numbered("cfdb_new", new)} new ON {_same([*key, "copy"])};
+
+        DELETE FROM cfdb_old WHERE position IN (SELECT old_position FROM cfdb_matches);
+        DELETE FROM cfdb_new WHERE position IN (SELECT position FROM cfdb_matches)""")
+    if gains := [f"{name} = cfdb_matches.{name}" for name in new if name not in old]:
+        connection.execute(f"""
+            UPDATE ratings SET {", ".join(gains)}
+            FROM cfdb_matches WHERE ratings.rowid = old_position""")
+
+
+def _same(columns: list[str]) -> str:
+    return " AND ".join(f"old.{name} IS NOT DISTINCT FROM new.{name}" for name in columns)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from cfdb import progress
 from cfdb.errors import Error
-from cfdb.ingest import merging
+from cfdb.ingest import event_types, merging, repeats
 from cfdb.ingest.cleaning import Cleaned, clean
 from cfdb.ingest.options import Choice, check_choice
 from cfdb.ingest.table import Workspace, bound_memory, counted, listed_roles, workspace
@@ -47,6 +47,8 @@ def load_ratings(
     item: Choice = None,
     rating: Choice = None,
     time: Choice = None,
+    event: Choice = None,
+    basket: Choice = None,
     feedback: str | None = None,
     add: bool = False,
     replace: bool = False,
@@ -57,10 +59,32 @@ def load_ratings(
     check_choice("--feedback", feedback, _FEEDBACK)
     if add and replace:
         raise Error("Pass --add or --replace, not both.")
-    with workspace({"user": user, "item": item, "rating": rating, "time": time}, options) as work:
-        cleaned = clean(source, work, feedback, skip_bad)
+    with workspace(
+        {
+            "user": user,
+            "item": item,
+            "rating": rating,
+            "time": time,
+            "event": event,
+            "basket": basket,
+        },
+        options,
+    ) as work:
+        types = {}
+        if file.path.exists():
+            with file.reading() as connection:
+                types = event_types.declared_types(connection)
+        cleaned = clean(source, work, feedback, skip_bad, types)
+        counts = event_types.count_types(work.connection, cleaned.rows)
+        unknown = event_types.unknown_types(counts, types)
+        if 2 * sum(unknown.values()) > cleaned.kept:
+            raise Error(f"{event_types.describe_unknown(unknown)} Or pass --event none.")
+        if unknown:
+            progress.warn(event_types.describe_unknown(unknown))
         if cleaned.kept:
-            added = _store(file, _distinct(work, cleaned, add), cleaned.feedback, add, replace)
+            added = _store(
+                file, _distinct(work, cleaned, add, types), cleaned.feedback, add, replace
+            )
         elif replace or not file.path.exists():
             raise Error(
                 f"The source has no usable rows, so nothing was loaded.\n{_summary(cleaned, 0)}"
@@ -78,22 +102,36 @@ def read_ratings(
     item: Choice = None,
     rating: Choice = None,
     time: Choice = None,
+    event: Choice = None,
+    basket: Choice = None,
     skip_bad: bool = False,
     **options: Any,
 ) -> "pyarrow.Table":
     """The rows that a first load would store, in the source's order."""
     check_choice("--feedback", feedback, _FEEDBACK)
-    with workspace({"user": user, "item": item, "rating": rating, "time": time}, options) as work:
-        rows = _distinct(work, clean(source, work, feedback, skip_bad), add=False)
+    with workspace(
+        {
+            "user": user,
+            "item": item,
+            "rating": rating,
+            "time": time,
+            "event": event,
+            "basket": basket,
+        },
+        options,
+    ) as work:
+        rows = _distinct(work, clean(source, work, feedback, skip_bad, {}), False, {})
         query = f"SELECT {merging.COLUMNS} FROM {rows} ORDER BY position"
         return work.connection.execute(query).to_arrow_table()
 
 
-def _distinct(work: Workspace, cleaned: Cleaned, add: bool) -> str:
+def _distinct(work: Workspace, cleaned: Cleaned, add: bool, types: dict[str, Any]) -> str:
     if cleaned.feedback == "rating":
-        return merging.latest_ratings(work, cleaned.rows, cleaned.kept)
+        seen = event_types.count_types(work.connection, cleaned.rows)
+        types = {each: meaning for each in seen if (meaning := event_types.meaning_of(each, types))}
+        return repeats.latest_ratings(work, cleaned.rows, cleaned.kept, merging.is_rating(types))
     if cleaned.files > 1 and not add:
-        return merging.without_overlap(work, cleaned.rows)
+        return repeats.without_overlap(work, cleaned.rows)
     return cleaned.rows
 
 
@@ -106,10 +144,9 @@ def _store(file: DatabaseFile, rows: str, feedback: str, add: bool, replace: boo
         if replace:
             connection.execute("DELETE FROM ratings")
         if replace or not connection.execute("FROM ratings LIMIT 1").fetchall():
+            event_types.declare_known(connection, event_types.count_types(connection, rows))
             return merging.insert(connection, rows)
-        if feedback == "rating":
-            return merging.merge_ratings(connection, rows)
-        return (merging.insert if add else merging.merge_events)(connection, rows)
+        return merging.merge_rows(connection, rows, feedback, add)
 
 
 def _summary(cleaned: Cleaned, added: int) -> LoadSummary:

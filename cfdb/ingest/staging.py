@@ -61,6 +61,8 @@ class Stage:
             for role in ("user", "item")
             if role in columns
         }
+        if "basket" in columns:
+            ids["basket_id"] = f"present({values.as_id(columns['basket'])})"
         # Two steps, because DuckDB computes an alias again wherever its own SELECT uses it.
         inner = ", ".join(f"{sql} AS {name}" for name, sql in (ids | cells).items())
         outer = ", ".join([*ids, *cells, *derived, f"{_is_layout(table, columns)} AS is_layout"])

@@ -2,6 +2,7 @@
 
 import pytest
 
+import cfdb
 from cfdb import Error
 from cfdb.ingest import load_items, load_ratings
 from cfdb.store.file import DatabaseFile
@@ -11,6 +12,7 @@ class Folder:
     def __init__(self, path):
         self.path = path
         self.file = DatabaseFile(path / "test.duckdb")
+        self.db = cfdb.connect(path / "test.duckdb")
 
     def write(self, content, name="data.csv"):
         path = self.path / name
@@ -37,4 +39,4 @@ class Folder:
 
 
 def rows(table):
-    return [tuple(row.values()) for row in table.to_pylist()]
+    return [tuple(row.values())[:4] for row in table.to_pylist()]

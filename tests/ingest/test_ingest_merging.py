@@ -8,7 +8,7 @@ import pytest
 from ingest_support import Folder
 
 from cfdb.ids import as_id
-from cfdb.ingest import load_items, load_ratings, merging
+from cfdb.ingest import load_items, load_ratings, merging, repeats
 
 RATINGS = "user,item,rating,time\n"
 EVENTS = "user,item,quantity,time\n"
@@ -83,8 +83,8 @@ def test_the_summary_accounts_for_every_row(folder):
 @pytest.mark.parametrize("as_if_large", [False, True])
 def test_within_a_source_the_latest_time_wins_then_the_last_line(folder, monkeypatch, as_if_large):
     if as_if_large:
-        monkeypatch.setattr(merging, "_WORTH_NUMPY", 0)
-        monkeypatch.setattr(merging, "_HASHES_AT_ONCE", 3)
+        monkeypatch.setattr(repeats, "_WORTH_NUMPY", 0)
+        monkeypatch.setattr(repeats, "_HASHES_AT_ONCE", 3)
     folder.load(RATINGS + "a,X,5,2\na,X,2,1\nb,X,2,1\nb,X,5,2\nc,X,2,1\nc,X,5,1\nd,X,5,1\nd,X,2,\n")
     assert folder.ratings() == [(user, "X", 5) for user in "abcd"]
 
@@ -108,7 +108,7 @@ def test_a_new_rating_replaces_the_stored_one_unless_it_is_older(folder):
 def test_a_pair_that_plain_sql_repeated_is_judged_by_its_latest_row(folder):
     folder.load(RATINGS + "p,X,1,2024-01-01\n")
     with folder.file.writing() as connection:
-        connection.execute("INSERT INTO ratings VALUES ('p', 'X', 3, '2024-01-03')")
+        connection.execute("INSERT INTO ratings VALUES ('p', 'X', 3, '2024-01-03', NULL, NULL)")
     folder.load(RATINGS + "p,X,2,2024-01-02\n")
     assert folder.query(TOTALS) == [("X", 3)]
     folder.load(RATINGS + "p,X,4,2024-01-04\n")
@@ -138,7 +138,7 @@ def test_events_without_times_need_add_or_replace(folder):
     load_ratings(folder.file, [folder.write("p,X\n")] * 2)
     assert "--add" in folder.refusal("p,X\n")
     folder.load("p,X\n", add=True)
-    assert folder.query("FROM ratings") == [("p", "X", 1, None)] * 3
+    assert folder.query("FROM ratings") == [("p", "X", 1, None, None, None)] * 3
     folder.load("q,Y\n", replace=True)
     assert folder.ratings() == [("q", "Y", 1)]
 
@@ -206,6 +206,13 @@ def test_real_purchases_match_pandas(folder, shared_data, user, column):
     path = shared_data / "online-retail" / "online-retail.csv.gz"
     frame = pd.read_csv(path, usecols=[column, "StockCode", "Quantity"], dtype={column: str})
     summary = load_ratings(folder.file, path, user=user)
-    assert (summary.feedback, summary.skipped) == ("count", frame[column].isna().sum())
-    totals = {(user, item): total for user, item, total, _ in folder.query("FROM history")}
+    assert (summary.feedback, summary.skipped) == ("count", 0)
+    guests = folder.query("SELECT count(basket_id) FROM ratings WHERE user_id IS NULL")
+    assert guests == [(frame[column].isna().sum(),)]
+    totals = {
+        (user, item): total
+        for user, item, total in folder.query(
+            "SELECT user_id, item_id, sum(rating) FROM ratings WHERE user_id > '' GROUP BY ALL"
+        )
+    }
     assert totals == frame.groupby([column, "StockCode"]).Quantity.sum().to_dict()
