@@ -1,0 +1,45 @@
+"""A short journal of whose rows in `ratings` changed, so that a follower reads only those."""
+
+from cfdb.store.engine import Connection
+
+# A write of more rows than this is noted as a change to everyone.
+_MOST_ROWS = 100_000
+_WRITES_KEPT = 1_000
+
+
+def note(connection: Connection, rows: str | None) -> None:
+    """Record that the users of a relation have changed, or with None that anyone may have."""
+    serial = latest(connection) + 1
+    if rows is not None:
+        [(count,)] = connection.execute(
+            f"SELECT count(*) FROM (SELECT 1 FROM {rows} LIMIT {_MOST_ROWS + 1})"
+        ).fetchall()
+        if count > _MOST_ROWS:
+            rows = None
+    if rows is None:
+        connection.execute(
+            f"DELETE FROM cfdb_changes; INSERT INTO cfdb_changes VALUES ({serial}, NULL)"
+        )
+        return
+    # No user has the empty id, so it stands for guests.
+    connection.execute(f"""
+        INSERT INTO cfdb_changes SELECT DISTINCT {serial}, coalesce(user_id, '') FROM {rows};
+        DELETE FROM cfdb_changes
+        WHERE serial <= {serial - _WRITES_KEPT}
+           OR serial < {serial} AND serial <= (
+                  SELECT serial FROM cfdb_changes ORDER BY serial DESC LIMIT 1 OFFSET {_MOST_ROWS})
+    """)
+
+
+def latest(connection: Connection) -> int:
+    return connection.execute("SELECT coalesce(max(serial), 0) FROM cfdb_changes").fetchall()[0][0]
+
+
+def users_since(connection: Connection, serial: int) -> list[str] | None:
+    """The users changed by the writes after this one, or None if that could be anyone."""
+    [(first, users)] = connection.execute(
+        f"SELECT min(serial), list(DISTINCT user_id) FROM cfdb_changes WHERE serial > {serial}"
+    ).fetchall()
+    if first != serial + 1 or None in users:
+        return None
+    return [user for user in users if user]
