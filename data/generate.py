@@ -103,7 +103,12 @@ PRODUCTS = {
 PRODUCT_IDS = {title: f"P{number}" for number, title in enumerate(PRODUCTS, 101)}
 
 
-def write_films(folder: Path) -> None:
+def generate(folder: Path) -> None:
+    _write_films(folder)
+    _write_shop(folder)
+
+
+def _write_films(folder: Path) -> None:
     rng, calendar = random.Random(SEED), random.Random(SEED + 1)
     titles = [
         (f"{opening} {ending}", genre)
@@ -136,7 +141,7 @@ def _day_watched(rng: random.Random, release: float) -> float:
     return release + rng.random() ** RUSH * (DAYS - release)
 
 
-def write_shop(folder: Path) -> None:
+def _write_shop(folder: Path) -> None:
     rng = random.Random(SEED)
     shoppers = [(f"C{number}", rng.randint(2, 9)) for number in range(1, CUSTOMERS + 1)]
     shoppers += [("", 1)] * GUEST_ORDERS
@@ -204,6 +209,4 @@ def _write(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) 
 
 
 if __name__ == "__main__":
-    target = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent
-    write_films(target)
-    write_shop(target)
+    generate(Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent)
