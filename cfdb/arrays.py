@@ -1,15 +1,16 @@
 """`similarity` and `nearest`, for arrays, DataFrames and sparse matrices."""
 
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from cfdb.errors import Error
-from cfdb.kernels.compiling import kernel
+from cfdb.kernels.compressing import compress
+from cfdb.kernels.dense import DenseSearch, is_dense
 from cfdb.kernels.lists import nearest_matrix
-from cfdb.kernels.metrics import METRICS
+from cfdb.kernels.metrics import METRICS, Terms
 from cfdb.kernels.rows import Rows
 from cfdb.kernels.search import Search
 from cfdb.kernels.threads import offsets_of, thread_count
@@ -17,6 +18,28 @@ from cfdb.limits import require_memory
 from cfdb.settings import number, one_of, read_value, remember, resolve, whole
 
 LARGEST_VALUE = 1e15
+_BYTES_PER_SIMILARITY = 8  # a float64, or a float32 and its column
+
+
+class _Problem(NamedTuple):
+    """The arguments of either search. Y's rows, if any, come first and are the `candidates`."""
+
+    rows: Rows
+    terms: Terms
+    min_overlap: int
+    shrink: float
+    threads: int
+    candidates: int | None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        if self.candidates is None:
+            return len(self.rows), len(self.rows)
+        return len(self.rows) - self.candidates, self.candidates
+
+    def is_dense(self) -> bool:
+        counts_overlap = self.terms.counts_overlap(self.min_overlap, self.shrink)
+        return is_dense(self.rows, self.terms, self.candidates, counts_overlap)
 
 
 def similarity(
@@ -28,15 +51,30 @@ def similarity(
     min_overlap: int = 0,
     shrink: float = 0,
     threads: int | None = None,
-    **parameters: Any,
+    k1: float | None = None,
+    b: float | None = None,
+    activity: float | None = None,
+    popularity: float | None = None,
+    power: float | None = None,
+    via: str | None = None,
+    by: str | None = None,
 ) -> Any:
-    """The similarity of every row of X to every row of Y, or of X. DataFrames keep their labels."""
-    search = _search(X, Y, metric, missing, min_overlap, shrink, threads, parameters)
-    rows = len(search.ids) - search.first
-    work = f"A full {rows:,} × {search.candidates:,} matrix"
-    require_memory(8 * rows * search.candidates, work, "Use cfdb.nearest.")
-    search.sum_head()
-    result = search.full()
+    """The similarity of every row of X to every row of Y, or of X. DataFrames keep their labels.
+
+    `k1` and `b` are for bm25; `activity`, `popularity`, `power` and `via` for walk; and `by`,
+    which says whether rows are items or users, for pearson_baseline.
+    """
+    parameters = _given(k1, b, activity, popularity, power, via, by)
+    problem = _problem(X, Y, metric, missing, min_overlap, shrink, threads, parameters)
+    rows, columns = problem.shape
+    work = f"A full {rows:,} × {columns:,} matrix"
+    require_memory(_BYTES_PER_SIMILARITY * rows * columns, work, "Use cfdb.nearest.")
+    if problem.is_dense():
+        result = DenseSearch(*problem).full()
+    else:
+        search = Search(*problem)
+        search.sum_head()
+        result = search.full()
     labels = [side.index if _is_frame(side) else None for side in (X, X if Y is None else Y)]
     if labels[0] is None and labels[1] is None:
         return result
@@ -53,19 +91,43 @@ def nearest(
     min_overlap: int = 0,
     shrink: float = 0,
     threads: int | None = None,
-    **parameters: Any,
+    k1: float | None = None,
+    b: float | None = None,
+    activity: float | None = None,
+    popularity: float | None = None,
+    power: float | None = None,
+    via: str | None = None,
+    by: str | None = None,
 ) -> sparse.csr_array:
-    """For each row of X, its k largest positive similarities to the other rows, or to Y's."""
-    wanted = read_value("k", k)
-    search = _search(X, Y, metric, missing, min_overlap, shrink, threads, parameters)
-    most = search.candidates if wanted == "all" else wanted
-    size = int(search.capacities(most).sum())
-    require_memory(8 * size, f"Keeping up to {size:,} neighbours", "Choose a smaller k.")
+    """For each row of X, its k largest positive similarities to the other rows, or to Y's.
+
+    The other arguments are those of `similarity`.
+    """
+    wanted = read_value("k", k, whole(1, or_all=True))
+    parameters = _given(k1, b, activity, popularity, power, via, by)
+    problem = _problem(X, Y, metric, missing, min_overlap, shrink, threads, parameters)
+    rows, columns = problem.shape
+    most = columns if wanted == "all" else min(wanted, columns)
+    if problem.is_dense():
+        _require_room(rows * most)
+        return DenseSearch(*problem).nearest(most)
+    search = Search(*problem, k=most)
+    _require_room(int(search.capacities(most).sum()))
     search.sum_head()
     return nearest_matrix(search, most)
 
 
-def _search(
+def _require_room(neighbors: int) -> None:
+    work = f"Keeping up to {neighbors:,} neighbours"
+    require_memory(_BYTES_PER_SIMILARITY * neighbors, work, "Choose a smaller k.")
+
+
+def _given(*values: Any) -> dict[str, Any]:
+    names = ("k1", "b", "activity", "popularity", "power", "via", "by")
+    return {name: value for name, value in zip(names, values, strict=True) if value is not None}
+
+
+def _problem(
     X: Any,
     Y: Any,
     metric: str,
@@ -74,22 +136,26 @@ def _search(
     shrink: float,
     threads: int | None,
     parameters: dict[str, Any],
-) -> Search:
+) -> _Problem:
     metric = read_value("metric", metric, one_of(*METRICS))
     for name in parameters.keys() - METRICS[metric].parameters:
         raise Error(f"The metric {metric} takes no argument {name!r}.")
     settings = resolve(remember({}, {"metric": metric, **parameters}), "rating")
     min_overlap = read_value("min_overlap", min_overlap, whole(0))
-    shrink, threads = read_value("shrink", shrink), thread_count(threads)
+    shrink, threads = read_value("shrink", shrink, number(0)), thread_count(threads)
     if _is_frame(X) and _is_frame(Y) and not X.columns.equals(Y.columns):
         if X.columns.has_duplicates or set(X.columns) != set(Y.columns):
             raise Error(
                 "X and Y have different columns. Align them first, with X.align(Y, axis=1)."
             )
         Y = Y[X.columns]
-    matrix, candidates = _as_sparse(X, "X", missing), None
+    absent = np.nan
+    if missing is not None and missing == missing:
+        absent = read_value("missing", missing, number())
+    drops_zeros = METRICS[metric].ignores_zeros and not shrink and not min_overlap
+    matrix, candidates = _as_sparse(X, "X", absent, drops_zeros), None
     if Y is not None:
-        others = _as_sparse(Y, "Y", missing)
+        others = _as_sparse(Y, "Y", absent, drops_zeros)
         if others.shape[1] != matrix.shape[1]:
             raise Error(
                 f"X has {matrix.shape[1]} columns and Y has {others.shape[1]}; they must match."
@@ -97,20 +163,15 @@ def _search(
         matrix, candidates = sparse.vstack([others, matrix], format="csr"), others.shape[0]
     rows = Rows.of(matrix)
     terms = METRICS[metric].prepare(rows, **settings.parameters)
-    return Search(rows, terms, min_overlap, shrink, threads, candidates)
+    return _Problem(rows, terms, min_overlap, shrink, threads, candidates)
 
 
 def _is_frame(data: Any) -> bool:
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
-def _as_sparse(data: Any, name: str, missing: float | None) -> Any:
-    """A CSR matrix of floats that stores exactly the values that are present."""
-    absent = (
-        np.nan
-        if missing is None or missing != missing
-        else read_value("missing", missing, number())
-    )
+def _as_sparse(data: Any, name: str, absent: float, drops_zeros: bool) -> Any:
+    """A CSR matrix of floats with the values that are present, or those of them that matter."""
     if not sparse.issparse(data):
         data = _as_array(data, name)
     if data.ndim != 2 or 0 in data.shape:
@@ -128,16 +189,16 @@ def _as_sparse(data: Any, name: str, missing: float | None) -> Any:
             matrix = matrix.copy() if matrix is data else matrix
             matrix.sum_duplicates()
     else:
-        matrix = _compress(data, absent)
+        matrix = compress(data, absent, drops_zeros)
     extremes = np.abs([matrix.data.min(initial=0), matrix.data.max(initial=0)])
-    if np.isnan(extremes).any() or (missing is not None and (matrix.data == absent).any()):
+    if np.isnan(extremes).any() or (not np.isnan(absent) and (matrix.data == absent).any()):
         present = ~np.isnan(matrix.data) & (matrix.data != absent)
         entries = (
             matrix.data[present],
             matrix.indices[present],
             offsets_of(present)[matrix.indptr],
         )
-        return _as_sparse(sparse.csr_array(entries, matrix.shape), name, None)
+        return _as_sparse(sparse.csr_array(entries, matrix.shape), name, np.nan, drops_zeros)
     if extremes.max() > LARGEST_VALUE:
         raise Error(f"{name} holds an infinite value, or one beyond ±{LARGEST_VALUE:g}.")
     return matrix
@@ -145,7 +206,7 @@ def _as_sparse(data: Any, name: str, missing: float | None) -> Any:
 
 def _as_array(data: Any, name: str) -> np.ndarray:
     try:
-        array = data.to_numpy(na_value=np.nan) if _is_frame(data) else np.asanyarray(data)
+        array = _frame_cells(data) if _is_frame(data) else np.asanyarray(data)
         if array.dtype == object and not any(isinstance(v, str | bytes) for v in array.flat):
             array = array.astype(np.float64)
     except (ValueError, TypeError) as error:
@@ -154,25 +215,11 @@ def _as_array(data: Any, name: str) -> np.ndarray:
     return np.ma.filled(array.astype(float), np.nan) if is_masked else np.asarray(array)
 
 
-def _compress(array: np.ndarray, absent: float) -> Any:
-    if array.flags.f_contiguous and not array.flags.c_contiguous:
-        return _compress(array.T, absent).T.tocsr()
-    array = np.ascontiguousarray(array)
-    # Room for every cell: the pages that are never written cost nothing.
-    indices, values = np.empty(array.size, np.int32), np.empty(array.size, array.dtype)
-    indptr = np.zeros(len(array) + 1, np.int32 if array.size < 2**31 else np.int64)
-    _list_present(array, array.dtype.type(absent), indptr, indices, values)
-    return sparse.csr_array((values[: indptr[-1]], indices[: indptr[-1]], indptr), array.shape)
-
-
-@kernel
-def _list_present(
-    array: np.ndarray, absent: float, indptr: np.ndarray, indices: np.ndarray, values: np.ndarray
-) -> None:
-    count = np.uintp(0)
-    for row in range(array.shape[0]):
-        for column in range(array.shape[1]):
-            value = values[count] = array[row, column]
-            indices[count] = column
-            count += np.uintp((value == value) & (value != absent))
-        indptr[row + 1] = count
+def _frame_cells(frame: Any) -> np.ndarray:
+    """A DataFrame's cells, with NaN for every kind of missing value."""
+    dtypes = set(frame.dtypes)
+    if any(dtype.kind not in "biuf" for dtype in dtypes):
+        return np.where(frame.isna(), np.nan, frame.to_numpy(object))
+    if all(isinstance(dtype, np.dtype) for dtype in dtypes):
+        return frame.to_numpy()
+    return frame.to_numpy(np.float64, na_value=np.nan)

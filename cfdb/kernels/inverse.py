@@ -1,4 +1,8 @@
-"""Inverting a positive definite matrix in place, in steps short enough for Ctrl-C."""
+"""Inverting a positive definite matrix in place, in steps short enough for Ctrl-C.
+
+SciPy's `potrf` and `potri` take two thirds of the time, but as single calls that run for minutes
+on a large matrix. Neither Ctrl-C nor the budget of `tune` could stop them.
+"""
 
 from functools import partial
 

@@ -15,6 +15,9 @@ from cfdb.kernels.threads import even_ranges, offsets_of, run_all
 
 # Below this many values a thread costs more to start than it saves.
 _VALUES_PER_THREAD = 200_000
+# How far ahead of their use rows and entries are fetched from memory.
+_ROWS_AHEAD = 4
+_ENTRIES_AHEAD = 16
 
 
 @dataclass
@@ -24,6 +27,8 @@ class Layout:
     by_row: np.ndarray  # (place, value) entries
     spans: np.ndarray  # each place's start and stop in `by_place`
     by_place: np.ndarray  # (row, value) entries of the rows that can be neighbours, in row order
+    stops: np.ndarray  # where each place's span stops, without the outranked rows
+    contenders: int  # the candidates before the outranked ones
     visits: np.ndarray  # the multiply-adds that each row's product takes
 
 
@@ -33,14 +38,19 @@ def lay_out(
     values: np.ndarray,
     places: int,
     candidates: int,
+    outranked: np.ndarray,
     precision: np.dtype,
     threads: int,
 ) -> Layout:
-    """Lay out a CSR matrix whose first `candidates` rows can be neighbours."""
+    """Lay out a CSR matrix whose first `candidates` rows can be neighbours.
+
+    The `outranked` among them are known to enter no list, and come last.
+    """
     lengths = np.diff(indptr)
     # 16-bit keys get NumPy's radix sort; the order of longer rows does not matter.
-    shortness = ~np.minimum(lengths[:candidates], 2**16 - 1).astype(np.uint16)
-    ids = np.r_[np.argsort(shortness, kind="stable"), candidates : len(lengths)].astype(np.int32)
+    sizes = np.minimum(lengths[:candidates] + 1, np.iinfo(np.uint16).max).astype(np.uint16)
+    sizes[outranked] = 0
+    ids = np.r_[np.argsort(~sizes, kind="stable"), candidates : len(lengths)].astype(np.int32)
     starts = offsets_of(lengths[ids])
     entry = np.dtype([("index", np.uint32), ("value", precision)])
     by_row, by_place = np.empty(starts[-1], entry), np.empty(starts[candidates], entry)
@@ -61,13 +71,15 @@ def lay_out(
         zip(parts, cursors, strict=False),
         threads,
     )
-    sizes, visits = spans[:, 1] - spans[:, 0], np.empty(len(ids), np.int64)
+    contenders, stops = candidates - len(outranked), spans[:, 1].copy()
+    np.subtract.at(stops, by_row["index"][starts[contenders] : starts[candidates]], np.uint32(1))
+    sizes, visits = stops - spans[:, 0], np.empty(len(ids), np.int64)
     run_all(
         lambda part: _count_visits(starts, by_row, sizes, *part, visits),
         even_ranges(starts, threads),
         threads,
     )
-    return Layout(ids, starts, by_row, spans, by_place, visits)
+    return Layout(ids, starts, by_row, spans, by_place, stops, contenders, visits)
 
 
 @kernel
@@ -83,7 +95,7 @@ def _copy_rows(
     counts: np.ndarray,
 ) -> None:
     for row in range(first, last):
-        ahead = indptr[ids[min(row + 4, last - 1)]]
+        ahead = indptr[ids[min(row + _ROWS_AHEAD, last - 1)]]
         prefetch(indices, ahead)
         prefetch(values, ahead)
         source = indptr[ids[row]] - starts[row]
@@ -118,7 +130,7 @@ def _transpose(
     end = starts[last] - 1
     for row in range(first, last):
         for at in range(starts[row], starts[row + 1]):
-            prefetch(by_place, cursors[by_row[uintp(min(at + 16, end))].index])
+            prefetch(by_place, cursors[by_row[uintp(min(at + _ENTRIES_AHEAD, end))].index])
             entry = by_row[uintp(at)]
             to = cursors[entry.index]
             cursors[entry.index] = to + 1

@@ -8,6 +8,7 @@ from numba import uintp
 from scipy.sparse import csr_array
 
 from cfdb.kernels.compiling import kernel
+from cfdb.kernels.metrics import powered
 from cfdb.kernels.search import Search
 from cfdb.kernels.simd import MASK_WIDTH, count_bits, mask_at_least
 from cfdb.kernels.threads import offsets_of, run_all
@@ -41,7 +42,7 @@ def block_lists(search: Search, block: tuple[int, int], k: int) -> Lists:
     counts = search.write_nearest(block, k, offsets, *out)
     ids, scores, overlaps = (_without_gaps(column, offsets, counts) for column in out)
     owners = search.ids[slice(*block)]
-    return Lists(owners, counts, ids, _powered(scores, search.power), overlaps).best_first()
+    return Lists(owners, counts, ids, powered(scores, search.power), overlaps).best_first()
 
 
 def nearest_matrix(search: Search, k: int) -> csr_array:
@@ -57,9 +58,21 @@ def nearest_matrix(search: Search, k: int) -> csr_array:
         counts[owners] = search.write_nearest(block, k, offsets[owners], ids, scores, ids[:0])
 
     run_all(write, search.blocks(k), search.threads)
+    return compact_matrix(offsets, counts, ids, scores, search.candidates, search.power)
+
+
+def compact_matrix(
+    offsets: np.ndarray,
+    counts: np.ndarray,
+    ids: np.ndarray,
+    scores: np.ndarray,
+    width: int,
+    power: float,
+) -> csr_array:
+    """Lists that were written at their offsets, with room to spare, as a matrix."""
     ids, scores = (_without_gaps(column, offsets, counts) for column in (ids, scores))
     indptr = offsets_of(counts).astype(np.int32 if len(ids) < 2**31 else np.int64)
-    return csr_array((_powered(scores, search.power), ids, indptr), (rows, search.candidates))
+    return csr_array((powered(scores, power), ids, indptr), (len(counts), width))
 
 
 def as_matrix(blocks: Iterable[Lists], size: int) -> csr_array:
@@ -83,10 +96,6 @@ def best_first_order(offsets: np.ndarray, ids: np.ndarray, similarities: np.ndar
         start, stop = offsets[row : row + 2]
         order[start:stop] = start + np.argsort(-keys[start:stop])
     return order
-
-
-def _powered(scores: np.ndarray, power: float) -> np.ndarray:
-    return scores if power == 1 else np.power(scores, np.float32(power), out=scores)
 
 
 def _without_gaps(column: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -16,6 +16,10 @@ from cfdb.kernels.rows import Rows
 Formula = Callable[[Any, float, float], float]
 # A difference this small, against the size of what was subtracted, is rounding.
 ROUNDING = 1e-12
+# Products of larger factors, and their sums, could leave the range of float32.
+_LARGEST_ROUGH = 1e9
+# A squared distance this small, against a squared length, is rounding.
+_DISTANCE_ROUNDING = 1e-15
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,17 @@ class Terms:
     overlap_lag: int = 0  # taken from the overlap before shrinking
     needs_no_overlap: bool = False  # rows that share nothing are similar too
 
+    def is_delicate(self) -> bool:
+        """Whether float32 would lose the result to cancelling, overflow or underflow."""
+        scale = 1 if self.own is None else self.own.max(initial=1)
+        largest = max(scale, self.values.max(initial=1), -self.values.min(initial=0))
+        return self.needs != "dot" or self.needs_no_overlap or bool(largest > _LARGEST_ROUGH)
+
+    def counts_overlap(self, min_overlap: int, shrink: float) -> bool:
+        """Whether these options make the result depend on the number of shared places."""
+        implied = 0 if self.needs_no_overlap else 1
+        return shrink > 0 or min_overlap > implied
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -38,28 +53,40 @@ class Metric:
     parameters: tuple[str, ...]
     defaults: Mapping[str, Any] = field(default_factory=dict)  # where they are not cosine's
     predicts: bool = True
+    ignores_zeros: bool = False  # A 0 is as good as no value, unless overlap is counted.
 
 
 METRICS: dict[str, Metric] = {}
 
 
-def metric(*parameters: str, predicts: bool = True, **defaults: Any) -> Callable[..., Any]:
+def metric(
+    *parameters: str, predicts: bool = True, ignores_zeros: bool = False, **defaults: Any
+) -> Callable[..., Any]:
     """Register a metric, with the settings that it takes and its defaults as a model."""
 
     def register(prepare: Callable[..., Terms]) -> Callable[..., Terms]:
-        METRICS[prepare.__name__] = Metric(prepare, parameters, defaults, predicts)
+        METRICS[prepare.__name__] = Metric(prepare, parameters, defaults, predicts, ignores_zeros)
         return prepare
 
     return register
+
+
+def powered(scores: np.ndarray, power: float) -> np.ndarray:
+    """Raise the size of each score to a power, in place."""
+    if power != 1:
+        np.copysign(np.abs(scores) ** scores.dtype.type(power), scores, out=scores)
+    return scores
 
 
 def scaled_dot(s: Any, own: float, other: float) -> float:
     return s.dot * (own * other)
 
 
-@metric()
+@metric(ignores_zeros=True)
 def cosine(rows: Rows) -> Terms:
     """x·y / (‖x‖ ‖y‖) over whole vectors, missing as 0."""
+    # The size of a row's only value changes no cosine. Without it, more such rows are twins.
+    rows = rows.with_signs_at(rows.indptr[rows.crowded()])
     norms = np.sqrt(rows.squares())
     return Terms(scaled_dot, rows.values, own=1 / np.where(norms > 0, norms, np.inf))
 
@@ -118,10 +145,11 @@ def msd(rows: Rows) -> Terms:
 
 def closeness(s: Any, own: float, other: float) -> float:
     squared_distance = own + other - 2 * s.dot
-    return 1 / (1 + np.sqrt(squared_distance if squared_distance > 1e-15 * own else 0.0))
+    is_apart = squared_distance > _DISTANCE_ROUNDING * own
+    return 1 / (1 + np.sqrt(squared_distance if is_apart else 0.0))
 
 
-@metric(shrink=300, damping=0.01)
+@metric(ignores_zeros=True, shrink=300, damping=0.01)
 def euclidean(rows: Rows) -> Terms:
     """1 / (1 + ‖x − y‖) over whole vectors, missing as 0."""
     return Terms(closeness, rows.values, own=rows.squares(), needs_no_overlap=True)

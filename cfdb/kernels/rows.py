@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+# From this many rows that share their only place, comparing each with each is worth avoiding.
+CROWD = 2_000
 BIAS_ROUNDS = 10
 REGULARISATION = {"item": 10, "user": 15}
 
@@ -36,6 +38,19 @@ class Rows:
 
     def column_lengths(self) -> np.ndarray:
         return self._matrix(np.ones(len(self.values))).T @ np.ones(len(self))
+
+    def crowded(self) -> np.ndarray:
+        """The rows with a single value, in a place where a crowd of such rows has theirs."""
+        singles = np.flatnonzero(np.diff(self.indptr) == 1)
+        places = self.indices[self.indptr[singles]]
+        return singles[np.bincount(places)[places] >= CROWD]
+
+    def with_signs_at(self, entries: np.ndarray) -> "Rows":
+        if not len(entries):
+            return self
+        values = self.values.copy()
+        values[entries] = np.sign(values[entries])
+        return replace(self, values=values)
 
     def totals(self, values: np.ndarray) -> np.ndarray:
         """Each row's total of numbers that stand in the places of its values."""

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from cfdb.kernels.finishing import Product, Scratch, full_kernel, nearest_kernel
 from cfdb.kernels.layout import lay_out
-from cfdb.kernels.metrics import ROUNDING, Terms
+from cfdb.kernels.metrics import ROUNDING, Terms, powered
 from cfdb.kernels.rows import Rows
 from cfdb.kernels.simd import MASK_WIDTH, STRIP_BYTES, aligned, sums_dtype
+from cfdb.kernels.similarities import Product, Scratch, full_kernel, nearest_kernel
 from cfdb.kernels.strips import LIST_COST, Strips
 from cfdb.kernels.threads import offsets_of, per_thread, run_all, work_ranges
 
@@ -21,6 +21,7 @@ class Search:
     """One metric over one matrix, ready to give the similarities of any block of rows.
 
     With `candidates`, that many first rows are the possible neighbours of the remaining ones.
+    With `k`, no longer list will be asked for, which lets the search pass some rows over.
     """
 
     def __init__(
@@ -32,22 +33,27 @@ class Search:
         threads: int,
         candidates: int | None = None,
         count_overlap: bool = False,
+        k: int | None = None,
     ) -> None:
         self.threads, self.formula, self.power = threads, terms.formula, terms.power
         self.first = candidates or 0
         self.candidates = len(rows) if candidates is None else candidates
         self.rooted = shrink > 0 and terms.power != 1
-        needs_overlap = count_overlap or shrink > 0 or min_overlap > (not terms.needs_no_overlap)
+        needs_overlap = count_overlap or terms.counts_overlap(min_overlap, shrink)
         needs = "overlap" if terms.needs == "dot" and needs_overlap else terms.needs
         is_signed = terms.values.min(initial=0) < 0
-        precision = np.dtype(np.float64 if is_signed or _is_delicate(terms) else np.float32)
+        precision = np.dtype(np.float64 if is_signed or terms.is_delicate() else np.float32)
         self.sums: Any = sums_dtype(needs, precision)
 
-        layout = lay_out(
-            rows.indptr, rows.indices, terms.values, rows.width, self.candidates, precision, threads
-        )
+        reaches_all = terms.needs_no_overlap and not terms.counts_overlap(min_overlap, shrink)
+        outranked = np.zeros(0, np.int64)
+        if k is not None and not reaches_all:
+            outranked = _outranked(rows, terms.values, self.candidates, min_overlap, k)
+        matrix = (rows.indptr, rows.indices, terms.values, rows.width)
+        layout = lay_out(*matrix, self.candidates, outranked, precision, threads)
         self.ids, self.visits = layout.ids, layout.visits
-        if terms.needs_no_overlap and not needs_overlap:
+        self._all_spans, self._contenders = layout.spans, layout.contenders
+        if reaches_all:
             self.visits[:] = np.maximum(self.visits, self.candidates)
         own = np.ones(len(rows)) if terms.own is None else terms.own[layout.ids]
         other = own if terms.other is None else terms.other[layout.ids]
@@ -57,7 +63,7 @@ class Search:
             ids=layout.ids,
             starts=layout.starts,
             by_row=layout.by_row,
-            spans=layout.spans,
+            spans=np.column_stack([layout.spans[:, 0], layout.stops]),
             by_place=layout.by_place,
             head=np.zeros((0, 0), self.sums),
             lanes=max(1, STRIP_BYTES // self.sums.itemsize),
@@ -77,7 +83,10 @@ class Search:
     def sum_head(self) -> None:
         """Sum the longest rows ahead of time, which pays where one process computes every row."""
         if self.first == 0:
-            self.product = self._strips.with_head(self.product, self.visits, self.threads)
+            visits = self.visits[: self._contenders]
+            self.product = self._strips.with_head(
+                self.product, self._all_spans, visits, self.threads
+            )
 
     def capacities(self, k: int, block: tuple[int, int] | None = None) -> np.ndarray:
         """For each row of a block, or of the search, a number of neighbours that it cannot pass."""
@@ -113,13 +122,14 @@ class Search:
         """Every similarity, with the rows and columns in their first order."""
         out = np.empty((len(self.ids) - self.first, self.candidates))
         run = full_kernel(self.formula, self.rooted)
+        positions = np.argsort(self.ids[: self.candidates]).astype(np.uint32)
 
         def write(block: tuple[int, int]) -> None:
             for rows in self._strips.runs(self.product, self.visits, block):
-                run(self.product, *rows, self._scratch(), out)
+                run(self.product, *rows, self._scratch(), positions, out)
 
         run_all(write, self.blocks(0), self.threads)
-        return out if self.power == 1 else np.sign(out) * np.abs(out) ** self.power
+        return powered(out, self.power)
 
 
 def _new_scratch(candidates: int, record: np.dtype) -> Scratch:
@@ -130,8 +140,21 @@ def _new_scratch(candidates: int, record: np.dtype) -> Scratch:
     return Scratch(sums, columns, pairs, np.zeros(size), keys, places, spare)
 
 
-def _is_delicate(terms: Terms) -> bool:
-    """Whether float32 would lose the result to cancelling, overflow or underflow."""
-    scale = 1 if terms.own is None else terms.own.max(initial=1)
-    extreme = max(scale, terms.values.max(initial=1)) > 1e9
-    return terms.needs != "dot" or terms.needs_no_overlap or bool(extreme)
+def _outranked(
+    rows: Rows, values: np.ndarray, candidates: int, min_overlap: int, k: int
+) -> np.ndarray:
+    """Rows of a crowd that enter no list of k. Twins always tie, and ties go to the earlier ones.
+
+    Without them, one user of many items that no one else has costs linear time.
+    """
+    crowd = rows.crowded()
+    crowd = crowd[crowd < candidates]
+    if min_overlap > 1:
+        return crowd
+    entries = rows.indptr[crowd]
+    order = np.lexsort((values[entries], rows.indices[entries]))
+    crowd, entries = crowd[order], entries[order]
+    # A list leaves out its own row, so the first k + 1 of each set of twins are kept.
+    later, earlier = entries[k + 1 :], entries[: -(k + 1)]
+    is_twin = (rows.indices[later] == rows.indices[earlier]) & (values[later] == values[earlier])
+    return crowd[k + 1 :][is_twin]

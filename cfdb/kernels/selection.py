@@ -10,6 +10,10 @@ from cfdb.kernels.compiling import called, inlined
 from cfdb.kernels.simd import MASK_WIDTH, count_bits, lowest_bit, mask_at_least
 
 LARGEST_KEY = 2**31 - 1
+# The key of a score that was computed in float32 is within this many steps of the exact one.
+ROUGH_ERROR = 64
+# Keys are dealt into a multiple of this many groups, which suits vectors of any width.
+_GROUP_STEP = 256
 
 
 @inlined
@@ -38,6 +42,20 @@ def kth_bound(keys: np.ndarray, size: int, k: int, enough: int) -> tuple[int, in
         count = reached if is_low else count
         high = high if is_low else middle
     return low, count
+
+
+@inlined
+def group_count(k: int, size: int) -> int:
+    """How many groups to deal keys into, so that few groups hold two of the k largest."""
+    steps = (2 * k + _GROUP_STEP - 1) // _GROUP_STEP
+    return min(steps * _GROUP_STEP, size)
+
+
+@inlined
+def bound_of_maxima(maxima: np.ndarray, groups: int, k: int) -> int:
+    """From the largest key of each group, a bound that the k largest keys reach, and few others."""
+    close_enough = k + k // 8  # Bisecting further would cost more than the keys that it saves.
+    return kth_bound(maxima, groups, k, close_enough)[0]
 
 
 @called

@@ -23,7 +23,8 @@ SUMS = {
     "padding": (0, 0),
     "more_padding": (0, 0),
 }
-STRIP_BYTES = 64
+_LINE_BYTES = 64
+STRIP_BYTES = _LINE_BYTES
 MASK_WIDTH = 32
 LINE_WIDTH = 8  # the float64s in a cache line
 _I32 = ir.IntType(32)
@@ -37,8 +38,8 @@ def sums_dtype(last_needed: str, precision: np.dtype) -> np.dtype:
 
 def aligned(count: int, dtype: np.dtype) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
-    raw = np.zeros(count * dtype.itemsize + 64, np.uint8)
-    skip = -raw.ctypes.data % 64
+    raw = np.zeros(count * dtype.itemsize + _LINE_BYTES, np.uint8)
+    skip = -raw.ctypes.data % _LINE_BYTES
     return raw[skip : skip + count * dtype.itemsize].view(dtype)
 
 

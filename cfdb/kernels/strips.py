@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from cfdb import progress
-from cfdb.kernels.finishing import Product
 from cfdb.kernels.simd import STRIP_BYTES, aligned
+from cfdb.kernels.similarities import Product
 from cfdb.kernels.sums import Panel, fill_panel, skip_entries, sum_strip
 from cfdb.kernels.threads import in_order, offsets_of, per_thread, work_ranges
 
@@ -39,8 +39,13 @@ class Strips:
         self._panel = per_thread(partial(_new_panel, record, lanes, places))
         self._strip = per_thread(partial(aligned, candidates * lanes, record))
 
-    def with_head(self, product: Product, visits: np.ndarray, threads: int) -> Product:
-        """The product with its head summed, and with spans that hold only the other rows."""
+    def with_head(
+        self, product: Product, all_spans: np.ndarray, visits: np.ndarray, threads: int
+    ) -> Product:
+        """The product with its head summed, and with spans that hold only the other rows.
+
+        `all_spans` include the outranked rows, which read their sums with the head from it.
+        """
         lanes, size = self._lanes, self._size
         budget = np.clip(HEAD_BYTES_PER_VALUE * len(product.by_row), *HEAD_BYTES)
         worth = HEAD_WORTH if size > FEW_ROWS else 1
@@ -49,7 +54,7 @@ class Strips:
         if not count or not self._usable:
             return product
         head = aligned(count * size * lanes, self._record).reshape(count, -1)
-        passed: per_thread[list[Any]] = per_thread(lambda: [0, product.spans.copy()])
+        passed: per_thread[list[Any]] = per_thread(lambda: [0, all_spans.copy()])
 
         def spans_from(row: int) -> np.ndarray:
             """A thread's rows only rise, so its spans move on from where they were."""
@@ -69,7 +74,9 @@ class Strips:
             progress.step("Comparing the most popular", work[done], work[-1])
         scanned = product.scanned | (count * lanes * LIST_COST >= size)
         scanned[: count * lanes] = True
-        return product._replace(head=head, scanned=scanned, spans=spans_from(count * lanes))
+        spans = spans_from(count * lanes)
+        spans[:, 1] = product.spans[:, 1]
+        return product._replace(head=head, scanned=scanned, spans=spans)
 
     def runs(
         self, product: Product, visits: np.ndarray, block: tuple[int, int]

@@ -14,8 +14,10 @@ from numba import uintp
 from cfdb.kernels.compiling import called, inlined, kernel
 from cfdb.kernels.simd import add_terms, clear, prefetch, read_strip, terms, write_strip
 
+# How many places ahead spans are fetched from memory, and how many cache lines of each.
 _AHEAD = 8
 _LINES_AHEAD = 8
+_ENTRIES_PER_LINE = 8
 
 
 class Panel(NamedTuple):
@@ -30,7 +32,7 @@ class Panel(NamedTuple):
 @inlined
 def _prefetch_span(spans: np.ndarray, at: int, by_place: np.ndarray) -> None:
     for line in range(_LINES_AHEAD):  # A fixed count: a loop of varying length mispredicts.
-        prefetch(by_place, min(spans[at, 0] + 8 * line, spans[at, 1] - 1))
+        prefetch(by_place, min(spans[at, 0] + _ENTRIES_PER_LINE * line, spans[at, 1] - 1))
 
 
 @kernel

@@ -91,7 +91,15 @@ def plan_search(history: History, settings: Settings, threads: int) -> tuple[Sea
     """The search for a closed-form metric, and its k. A table too large to use is refused."""
     rows = Rows.of(compared_rows(history, settings))
     terms = METRICS[settings.metric].prepare(rows, **settings.parameters)
-    search = Search(rows, terms, settings.min_overlap, settings.shrink, threads, count_overlap=True)
+    search = Search(
+        rows,
+        terms,
+        settings.min_overlap,
+        settings.shrink,
+        threads,
+        count_overlap=True,
+        k=settings.k,
+    )
     k = settings.k or len(rows)
     _require_room(int(search.capacities(k).sum()), len(rows), settings.by)
     return search, k

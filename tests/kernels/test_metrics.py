@@ -185,3 +185,13 @@ def test_cosine_does_not_depend_on_the_unit(size):
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(cfdb.Error, match=message):
         cfdb.similarity(**arguments)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "Int64", "float32", "object", "int64[pyarrow]"])
+def test_a_frame_of_any_kind_of_number_is_read(dtype):
+    X = pd.DataFrame([[3, 4], [4, 3]], dtype=dtype)
+    assert cfdb.similarity(X).iloc[0, 1] == approx(24 / 25)
+
+
+def test_a_zero_counts_as_shared_where_overlap_is_counted():
+    assert cfdb.similarity([[1, 0], [1, 0]], shrink=2)[0, 1] == approx(2 / (2 + 2))

@@ -6,16 +6,19 @@ from pytest import approx
 from scipy import sparse
 
 import cfdb
-from cfdb.kernels import strips
+from cfdb.kernels import rows, strips
+from cfdb.kernels.lists import nearest_matrix
+from cfdb.kernels.metrics import METRICS
+from cfdb.kernels.search import Search
 
 
-def skewed(rows, columns, size, decay, binary=False, seed=0):
+def skewed(height, columns, size, decay, binary=False, seed=0):
     rng = np.random.default_rng(seed)
-    chance = (np.arange(rows) + 3.0) ** -decay
-    picked = rng.permutation(rows)[rng.choice(rows, size, p=chance / chance.sum())]
+    chance = (np.arange(height) + 3.0) ** -decay
+    picked = rng.permutation(height)[rng.choice(height, size, p=chance / chance.sum())]
     pairs = np.unique(picked * columns + rng.integers(0, columns, size))
     values = np.ones(len(pairs)) if binary else rng.integers(1, 11, len(pairs)) / 2
-    return sparse.csr_array((values, np.divmod(pairs, columns)), (rows, columns))
+    return sparse.csr_array((values, np.divmod(pairs, columns)), (height, columns))
 
 
 def top_k_cosines(X, k, shrink):
@@ -65,3 +68,26 @@ def test_neighbours_can_come_from_a_second_matrix():
 def test_a_result_that_cannot_fit_is_refused_with_its_size():
     with pytest.raises(cfdb.Error, match=r"8,000.0 GB .* smaller k"):
         cfdb.nearest(sparse.csr_array(np.ones((1_000_000, 1))), "all")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"shrink": 3}, {"min_overlap": 2}, {"metric": "msd"}, {"metric": "euclidean"}],
+    ids=str,
+)
+def test_passing_over_a_crowd_of_twins_changes_no_list(options, monkeypatch):
+    stars = np.random.default_rng(0).integers(1, 6, 1_000)
+    X = sparse.vstack([SHAPES["dense"], sparse.csr_array((300, 900))])
+    X = sparse.hstack([X, stars[:, None]], format="csr")[::-1]
+    compared_in_full = cfdb.nearest(X, 5, **options)
+    monkeypatch.setattr(rows, "CROWD", 10)
+    assert (compared_in_full != cfdb.nearest(X, 5, **options)).nnz == 0
+
+
+def test_one_user_of_many_items_takes_work_in_step_with_them():
+    lone = rows.Rows.of(sparse.csr_array(np.random.default_rng(0).random((50_000, 1))))
+    search = Search(lone, METRICS["cosine"].prepare(lone), 1, 10, threads=1, k=3)
+    assert search.visits.max() == 3 + 1
+    found = nearest_matrix(search, 3).sorted_indices()
+    assert found[[1, -1]].indices.tolist() == [0, 2, 3, 0, 1, 2]
+    assert found.data == approx(1 / 11)

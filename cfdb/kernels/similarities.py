@@ -13,12 +13,15 @@ from numba.extending import overload
 
 from cfdb.kernels.compiling import inlined, kernel
 from cfdb.kernels.metrics import Formula
-from cfdb.kernels.selection import kth_bound, places_at_least, top_places
-from cfdb.kernels.simd import clear, float_bits
+from cfdb.kernels.selection import (
+    ROUGH_ERROR,
+    bound_of_maxima,
+    group_count,
+    places_at_least,
+    top_places,
+)
+from cfdb.kernels.simd import MASK_WIDTH, clear, float_bits
 from cfdb.kernels.sums import read_head, read_lane, sum_tail
-
-# A rough score is within this many float32 steps of the exact one.
-_ROUGH_ERROR = 64
 
 
 class Product(NamedTuple):
@@ -108,14 +111,15 @@ def _sum_row(
 
 
 @cache
-def _jitable(formula: Formula) -> Formula:
+def compiled_formula(formula: Formula) -> Formula:
+    """Let kernels call a metric's formula."""
     return inlined(formula)
 
 
 @cache
 def nearest_kernel(formula: Formula, rooted: bool) -> Any:
     """The kernel that writes the k best of some rows, unsorted, at the offsets given."""
-    _jitable(formula)
+    compiled_formula(formula)
 
     def nearest_rows(
         product: Product,
@@ -135,12 +139,11 @@ def nearest_kernel(formula: Formula, rooted: bool) -> Any:
         rough = product.rough_rules
         rough_rules = (rough[0], rough[1], rough[2], rough[3])
         size, empty = product.candidates, sums[-1]
-        groups = min((2 * k + 255) // 256 * 256, size)
+        groups = group_count(k, size)
         for row in range(first, last):
             scanned = product.scanned[row] or len(strip) > 0
             count = _sum_row(product, row, strip, row - first, scratch, not scanned)
             if scanned:
-                # The k-th best of the groups' maxima is a bound that few but the k best pass.
                 clear(spare[:groups])
                 own = product.rough_own[row]
                 for start in range(0, size, groups):
@@ -152,9 +155,9 @@ def nearest_kernel(formula: Formula, rooted: bool) -> Any:
                         key = float_bits(score if score > 0 else float32(0))
                         keys[at] = key
                         spare[uintp(group)] = max(spare[uintp(group)], key)
-                bound, _ = kth_bound(spare, groups, k + 1, k + 1 + k // 8)
-                clear(keys[size:][:32])
-                count = places_at_least(keys, size, max(bound - _ROUGH_ERROR, 1), columns)
+                bound = bound_of_maxima(spare, groups, k + 1)  # One more, for the row itself.
+                clear(keys[size:][:MASK_WIDTH])
+                count = places_at_least(keys, size, max(bound - ROUGH_ERROR, 1), columns)
             # Gathered first, so that the formula runs in vectors.
             for place in range(count):
                 column = columns[uintp(place)]
@@ -186,7 +189,7 @@ def nearest_kernel(formula: Formula, rooted: bool) -> Any:
 @cache
 def full_kernel(formula: Formula, rooted: bool) -> Any:
     """The kernel that writes every similarity of some rows into a dense matrix."""
-    _jitable(formula)
+    compiled_formula(formula)
 
     def full_rows(
         product: Product,
@@ -194,17 +197,24 @@ def full_kernel(formula: Formula, rooted: bool) -> Any:
         last: int,
         strip: np.ndarray,
         scratch: Scratch,
+        positions: np.ndarray,
         out: np.ndarray,
     ) -> None:
+        """`positions` says where in the layout each column of `out` is."""
         rules = (product.rules[0], product.rules[1], product.rules[2], product.rules[3])
+        sums, scores, others, floor = scratch.sums, scratch.others, product.other, product.floor
         for row in range(first, last):
             _sum_row(product, row, strip, row - first, scratch, False)
+            own = product.own[row]
+            # In two loops, so that the formula runs in vectors and `out` is written in order.
+            for column in range(product.candidates):
+                pair = sums[column]
+                score = formula(pair, own, others[column])
+                score = _discounted(score, overlap_of(pair), rules, rooted)
+                scores[column] = score if abs(score) > floor else 0.0
             line = out[product.ids[row] - (len(product.ids) - len(out))]
             for column in range(product.candidates):
-                pair = scratch.sums[column]
-                score = formula(pair, product.own[row], product.other[column])
-                score = _discounted(score, overlap_of(pair), rules, rooted)
-                line[uintp(product.ids[column])] = score if abs(score) > product.floor else 0.0
+                line[column] = scores[positions[column]]
             clear(scratch.sums)
 
     return kernel(full_rows, f"{formula.__name__}_{rooted:d}_")
