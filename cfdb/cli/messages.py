@@ -21,7 +21,7 @@ def printable(text: str, keep: str = "") -> str:
 
 
 class _Screen(logging.Handler):
-    """Draws a bar on a terminal. Elsewhere each step is a line, which suits a log file."""
+    """Prints notes, and on a terminal draws each step as a bar."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -36,9 +36,6 @@ class _Screen(logging.Handler):
             click.echo(text, err=True)
         elif sys.stderr.isatty():
             self._draw(text, *state)
-        elif text != self._label:
-            self._label = text
-            click.echo(f"{text}...", err=True)
 
     def clear(self) -> None:
         if self._bar is not None:
@@ -81,3 +78,13 @@ def shown() -> Iterator[None]:
         clear()
         progress.logger.removeHandler(_screen)
         progress.logger.setLevel(level)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Show no notes, warnings or progress."""
+    _screen.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        _screen.setLevel(logging.NOTSET)

@@ -1,6 +1,7 @@
 """The commands that erase users and send results out."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import click
 
@@ -10,16 +11,30 @@ from cfdb.cli.options import database, file_options
 
 @click.command()
 @click.argument("users", nargs=-1, required=True, metavar="USER...")
+@click.option(
+    "--own-tables",
+    type=click.Choice(["erase", "keep"]),
+    help="What to do where tables of your own hold such a user_id.",
+)
 @file_options
-def forget(users: Sequence[str]) -> None:
-    """Erase users from every table, and from the file's bytes."""
-    erased = database().forget(*users)
+def forget(users: Sequence[str], own_tables: Literal["erase", "keep"] | None) -> None:
+    """Erase users from cfdb's tables, and from the file's bytes.
+
+    Later loads skip their rows that are undated or older than this.
+    """
+    erased = database().forget(*users, own_tables=own_tables)
     progress.note(f"Erased {erased:,} ratings. Publish again to erase them from published copies.")
 
 
 @click.command()
 @click.argument("target", metavar="PATH|URL")
+@click.option("--force", is_flag=True, help="Replace a copy of another database.")
 @file_options
-def publish(target: str) -> None:
-    """Write a copy for tools that keep a file open, or tables to a SQL database."""
-    database().publish(target)
+def publish(target: str, force: bool) -> None:
+    """Write a copy for tools that keep a file open, or tables to a SQL database.
+
+    \b
+    cfdb publish reports.duckdb
+    cfdb publish postgresql://shop@localhost/shop
+    """
+    database().publish(target, force=force)

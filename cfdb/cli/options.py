@@ -1,16 +1,19 @@
 """Options that several commands share. Those for the file and the output go before or after."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from cfdb.database import Database
+import cfdb
+from cfdb.cli import messages
 
 Decorator = Callable[[Any], Any]
 FORMATS = ("table", "csv", "json")
+# SQL names a file in quotes, or bare, as in FROM ratings.csv.
+_FILE_IN_SQL = re.compile(r"""'([^']+\.[^']+)'|"([^"]+\.[^"]+)"|([\w.]+\.\w+)""")
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -44,17 +47,44 @@ def given(name: str, default: Any = None) -> Any:
     return click.get_current_context().meta.get(f"cfdb.{name}", default)
 
 
-def database() -> "Database":
-    from cfdb.database import connect
-    from cfdb.store.file import DEFAULT_TIMEOUT
+def database() -> "cfdb.Database[Any]":
+    """The database that the options name. An unsafe --output is refused here, before any work."""
+    path, timeout = given("db"), given("timeout")
+    db = cfdb.connect(path) if timeout is None else cfdb.connect(path, timeout)
+    if (output := given("output")) is not None:
+        db.exporter(output, inputs=_files_named())
+    return db
 
-    return connect(given("db"), given("timeout", DEFAULT_TIMEOUT))
+
+def _files_named() -> Iterator[str]:
+    """Whatever in the command's arguments could be a file that it reads."""
+    for name, value in click.get_current_context().params.items():
+        for text in value if isinstance(value, tuple) else [value]:
+            if text == "-":
+                yield "/dev/stdin"
+            elif isinstance(text, str) and name in ("query", "where"):
+                yield from map("".join, _FILE_IN_SQL.findall(text))
+            elif isinstance(text, str):
+                yield text
+
+
+def _silence(context: click.Context, option: click.Parameter, quiet: bool) -> None:
+    if quiet:
+        context.with_resource(messages.silenced())
 
 
 file_options = together(
     _kept("--db", metavar="PATH", help="The database. Default: $CFDB_DB, then cfdb.duckdb."),
     _kept(
         "--timeout", type=float, metavar="SECONDS", help="How long to wait for a busy file (30)."
+    ),
+    click.option(
+        "--quiet",
+        "-q",
+        is_flag=True,
+        callback=_silence,
+        expose_value=False,
+        help="Print only results and errors.",
     ),
 )
 output_options = together(

@@ -4,31 +4,32 @@ Each result is made while the database is open and printed after it is closed, s
 that waits for a key holds no lock.
 """
 
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
 from functools import partial
-from pathlib import Path
 from typing import IO, Any
 
+import duckdb
+from duckdb import DuckDBPyConnection as Connection
 from duckdb import DuckDBPyRelation as Relation
 
 from cfdb import progress
 from cfdb.cli import messages
-from cfdb.cli.options import given
+from cfdb.cli.options import database, given
 from cfdb.cli.table import table_lines
-from cfdb.store.engine import Connection, connect, user_errors
-from cfdb.store.quoting import identifier, literal
 
 Printer = Callable[[], None]
 
-_COPY_OPTIONS = {
-    "csv": "FORMAT csv",
-    "json": "FORMAT json, ARRAY true",
-    "parquet": "FORMAT parquet",
-}
-_TEXTS = ("varchar", "enum", "blob", "union", "variant")
-_FORMULA = r"^(=|[-+@](?s:.*)[(|!])"
+_WITH_TITLES = """
+    SELECT result.* EXCLUDE (cfdb_place), title
+    FROM (SELECT row_number() OVER () AS cfdb_place, * FROM cfdb_result) result
+    LEFT JOIN (
+        SELECT item_id AS cfdb_item, any_value(title) AS title FROM main.items GROUP BY item_id
+    ) ON cfdb_item = {column}
+    ORDER BY cfdb_place
+"""
 
 
 def prepare(connection: Connection, query: str, titled: str | None = None) -> Printer:
@@ -37,25 +38,22 @@ def prepare(connection: Connection, query: str, titled: str | None = None) -> Pr
     if result is None:
         return lambda: None
     connection.register("cfdb_result", result)
+    query = "FROM cfdb_result"
     if titled in result.columns and _has_titles(connection):
-        result = connection.sql(f"""
-            SELECT result.* EXCLUDE (cfdb_place), title
-            FROM (SELECT row_number() OVER () AS cfdb_place, * FROM cfdb_result) result
-            LEFT JOIN (SELECT item_id AS cfdb_item, any_value(title) AS title FROM items GROUP BY 1)
-              ON cfdb_item = {titled}
-            ORDER BY cfdb_place
-        """)
+        query = _WITH_TITLES.format(column=titled)
+        result = connection.sql(query)
     if (output := given("output")) is not None:
-        return _saved(connection, result, output)
+        rows = database().exporter(output)(connection, query)
+        return partial(progress.note, f"Wrote {rows:,} rows to {output}.")
     if (form := given("format", "table")) == "table":
         return partial(_print_lines, table_lines(result.columns, _rows(result)))
-    with tempfile.TemporaryDirectory(prefix="cfdb-") as folder:
-        _copy(connection, result, Path(folder, "result"), form)
-        return partial(_print_file, Path(folder, "result").open(encoding="utf-8", newline=""))
+    waiting = tempfile.TemporaryFile()  # noqa: SIM115, since the printer closes it.
+    database().exporter(waiting, form)(connection, query)
+    return partial(_print_file, waiting)
 
 
 def show_frame(frame: Any) -> None:
-    with user_errors(), connect(":memory:") as connection:
+    with duckdb.connect() as connection:
         connection.register("frame", frame)
         printer = prepare(connection, "FROM frame")
     printer()
@@ -70,40 +68,20 @@ def _rows(result: Relation) -> list[tuple[Any, ...]]:
 
 
 def _has_titles(connection: Connection) -> bool:
-    return bool(connection.execute("FROM items WHERE title IS NOT NULL LIMIT 1").fetchall())
+    query = "SELECT 1 FROM main.items WHERE title IS NOT NULL LIMIT 1"
+    return bool(connection.execute(query).fetchall())
 
 
-def _saved(connection: Connection, result: Relation, path: Path) -> Printer:
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".cfdb-") as folder:
-        rows = _copy(connection, result, Path(folder, "result"), path.suffix[1:].lower())
-        Path(folder, "result").replace(path)
-    return partial(progress.note, f"Wrote {rows:,} rows to {path}.")
-
-
-def _copy(connection: Connection, result: Relation, path: Path, form: str) -> int:
-    columns = "*"
-    if form == "csv":
-        names = connection.execute(
-            f"SELECT {_defused(f'unnest({literal(result.columns)})')}"
-        ).fetchall()
-        columns = ", ".join(
-            f"{_defused(f'#{at}') if kind.id in _TEXTS else f'#{at}'} AS {identifier(name)}"
-            for at, ((name,), kind) in enumerate(zip(names, result.types, strict=True), 1)
-        )
-    connection.register("cfdb_output", result)
-    copy = f"COPY (SELECT {columns} FROM cfdb_output) TO {literal(path)} ({_COPY_OPTIONS[form]})"
-    return connection.execute(copy).fetchall()[0][0]
-
-
-def _defused(text: str) -> str:
-    """SQL for the text, with an apostrophe in front where a spreadsheet would run it."""
-    return f"regexp_replace({text}::VARCHAR, {literal(_FORMULA)}, '''\\1')"
-
-
-def _print_file(source: IO[str]) -> None:
+def _print_file(source: IO[bytes]) -> None:
+    """CSV and JSON stay UTF-8 in a pipe, whatever the locale."""
     with source:
-        safe = (messages.printable(line, keep="\n\t") for line in source)
-        _print_lines(safe if sys.stdout.isatty() else source)
+        source.seek(0)
+        if sys.stdout.isatty():
+            _print_lines(messages.printable(line.decode(), keep="\n\t") for line in source)
+        else:
+            messages.clear()
+            shutil.copyfileobj(source, sys.stdout.buffer)
+            sys.stdout.buffer.flush()
 
 
 def _print_lines(lines: Iterable[str]) -> None:

@@ -1,29 +1,57 @@
 """The methods that erase users and send results out."""
 
 import os
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, Literal
 
 from cfdb.database.handle import Handle, Table
 from cfdb.ids import as_ids
-from cfdb.jobs import forget
+from cfdb.jobs import export, forget
+from cfdb.store.engine import Connection
 
 if TYPE_CHECKING:
-    pass
+    from sqlalchemy import URL
 
 
 class Operations(Handle[Table]):
-    def forget(self, *users: Any) -> int:
-        """Erase users from every table and from the file's bytes. Gives the ratings erased."""
-        return forget.forget(self._file, [user for given in users for user in as_ids(given)])
+    def forget(self, *users: Any, own_tables: Literal["erase", "keep"] | None = None) -> int:
+        """Erase users from cfdb's tables and the file's bytes. Gives the ratings erased.
 
-    def publish(self, target: str | os.PathLike[str]) -> None:
-        """Write a copy to a path, or the neighbours and stored lists to a SQLAlchemy URL."""
-        if "://" in str(target):
-            from cfdb.jobs import publish_url
+        If tables of your own hold such a user_id, an error then names them, unless `own_tables`
+        says what to do with those rows.
+        """
+        ids = [user for given in users for user in as_ids(given)]
+        return forget.forget(self._file, ids, own_tables)
 
-            publish_url.publish(self._file, str(target))
-        else:
+    def publish(self, target: "str | os.PathLike[str] | URL", *, force: bool = False) -> None:
+        """Write a copy to a path, or the neighbours and stored lists to a SQLAlchemy URL.
+
+        `force` replaces a copy that was published from another database.
+        """
+        if isinstance(target, os.PathLike) or (isinstance(target, str) and "://" not in target):
             from cfdb.jobs import publish_copy
 
-            publish_copy.publish(self._file, Path(target))
+            publish_copy.publish(self._file, Path(target), force)
+        else:
+            from cfdb.jobs import publish_url
+
+            publish_url.publish(self._file, target)
+
+    def exporter(
+        self,
+        target: str | os.PathLike[str] | IO[bytes],
+        format: Literal["csv", "json", "parquet"] | None = None,
+        *,
+        inputs: Iterable[str | os.PathLike[str]] = (),
+    ) -> Callable[[Connection, str], int]:
+        """A function for `fetching` that writes each result to a file, and counts its rows.
+
+        A path's ending gives the format. It is refused if it is this database or one of `inputs`.
+        """
+        if not isinstance(target, str | os.PathLike):
+            return partial(export.to_stream, target, export.checked_format(format))
+        path = export.checked_path(target, self.path, inputs)
+        form = export.checked_format(format or Path(target).suffix[1:].lower())
+        return partial(export.to_path, path, form, self.path)

@@ -1,45 +1,122 @@
 """Erasing users."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
+from cfdb.errors import Error
+from cfdb.store import draining, erasures, private_copy, schema, temporary
+from cfdb.store.engine import Connection, connect
 from cfdb.store.file import DatabaseFile
 from cfdb.store.quoting import identifier, literal
+from cfdb.store.tables import ForeignKey, Key, Table, read_tables
 
-_TABLES_OF_USERS = """
-    SELECT schema_name, table_name, column_name
-    FROM duckdb_columns() JOIN duckdb_tables() USING (database_name, schema_name, table_name)
-    WHERE database_name = current_database() AND lower(column_name) = 'user_id'
-      AND (schema_name, table_name) <> ('main', 'items')
-"""
+OWN_TABLES = ("erase", "keep")
+_IS_FORGOTTEN = "cfdb_id({}) IN (FROM cfdb_users)"
 
 
-def forget(file: DatabaseFile, users: Sequence[str]) -> int:
-    """Erase users from every table with a user_id and from the bytes, and count their ratings."""
+@dataclass
+class _OwnRows:
+    """Where the user's own tables hold the ids."""
+
+    tables: list[str] = field(default_factory=list)
+    remaining: dict[Key, str] = field(default_factory=dict)  # a query for each of those tables
+
+
+def forget(file: DatabaseFile, users: Sequence[str], own_tables: str | None = None) -> int:
+    """Erase users from cfdb's tables and from the file's bytes, and count their ratings."""
+    if own_tables not in (None, *OWN_TABLES):
+        raise Error(f"own_tables is erase or keep, not {own_tables!r}.")
+    file = file.pinned()
     with file.writing(atomic=False) as connection:
+        connection.execute(
+            f"CREATE TEMP TABLE cfdb_users AS SELECT unnest({literal(users)}) AS user_id"
+        )
         connection.begin()
-        connection.execute(f"CREATE TEMP TABLE forgotten AS SELECT unnest({literal(users)}) AS id")
-        count = "SELECT count(*) FROM ratings WHERE cfdb_id(user_id) IN (FROM forgotten)"
-        [(erased,)] = connection.execute(count).fetchall()
-        for *table, column in connection.execute(_TABLES_OF_USERS).fetchall():
-            connection.execute(f"""
-                DELETE FROM {".".join(map(identifier, table))}
-                WHERE cfdb_id({identifier(column)}) IN (FROM forgotten)
-            """)
-        for side in ("owner", "neighbor"):
-            connection.execute(f"""
-                DELETE FROM cfdb_links WHERE (model_id, {side}) IN (
-                    SELECT model_id, code FROM cfdb_ids JOIN cfdb_models USING (model_id)
-                    WHERE "by" = 'user' AND kind = 'user' AND cfdb_id(id) IN (FROM forgotten)
-                )
-            """)
-        connection.execute("""
-            DELETE FROM cfdb_ids WHERE kind = 'user' AND cfdb_id(id) IN (FROM forgotten);
-            UPDATE cfdb_models m
-            SET neighbors = (SELECT count(*) FROM cfdb_links WHERE model_id = m.model_id);
-            UPDATE cfdb_info SET erasures = erasures + 1;
-        """)
+        erased = _erase_from_cfdb(connection)
         connection.commit()
+        draining.erase(connection, file.path, users)
+        own = _OwnRows() if own_tables == "keep" else _find_own_rows(connection)
         # Deleted rows outlive a checkpoint. This runs even if none were found, since an earlier
         # call may have been stopped between its commit and this.
-        file.rewrite(connection)
+        file.rewrite(connection, own.remaining if own_tables == "erase" else {})
+    temporary.sweep(temporary.root())
+    private_copy.remove_all()
+    if own.tables and own_tables is None:
+        raise Error(
+            f"Erased {erased:,} ratings, but tables of your own still hold such a user: "
+            f"{', '.join(own.tables)}. Run it again with --own-tables erase to delete those rows, "
+            "or with --own-tables keep."
+        )
+    return erased
+
+
+def _erase_from_cfdb(connection: Connection) -> int:
+    is_forgotten = _IS_FORGOTTEN.format("user_id")
+    [(erased,)] = connection.execute(f"DELETE FROM ratings WHERE {is_forgotten}").fetchall()
+    connection.execute(f"DELETE FROM cfdb_stored WHERE {is_forgotten}")
+    for side in ("owner", "neighbor"):
+        connection.execute(f"""
+            DELETE FROM cfdb_links WHERE (model_id, {side}) IN (
+                SELECT model_id, code FROM cfdb_ids JOIN cfdb_models USING (model_id)
+                WHERE "by" = 'user' AND kind = 'user' AND cfdb_id(id) IN (FROM cfdb_users)
+            )
+        """)
+    connection.execute("""
+        DELETE FROM cfdb_ids WHERE kind = 'user' AND cfdb_id(id) IN (FROM cfdb_users);
+        UPDATE cfdb_models m
+        SET neighbors = (SELECT count(*) FROM cfdb_links WHERE model_id = m.model_id);
+    """)
+    connection.execute("UPDATE cfdb_info SET erasures = erasures + 1")
+    erasures.mark(connection, "cfdb_users")
     return int(erased)
+
+
+def _find_own_rows(connection: Connection) -> _OwnRows:
+    """The rows that have such a user_id, and those whose foreign keys lead to them."""
+    own = _OwnRows()
+    doomed_rows: dict[Key, str] = {}
+    for table in _own_tables(connection):
+        user_column = next((name for name in table.columns if name.lower() == "user_id"), None)
+        reasons = [_IS_FORGOTTEN.format(identifier(user_column))] if user_column else []
+        optional = [key for key in table.foreign_keys if _row_outlives(key, table, user_column)]
+        reasons += [
+            key.refers_to(doomed_rows[key.parent])
+            for key in table.foreign_keys
+            if key not in optional and key.parent in doomed_rows
+        ]
+        is_doomed = f"coalesce({' OR '.join(reasons) or 'false'}, false)"
+        if reasons:
+            doomed_rows[table.key] = f"(FROM {table.sql} child WHERE {is_doomed})"
+        dangling = {
+            column: key.refers_to(doomed_rows[key.parent])
+            for key in optional
+            if key.parent in doomed_rows
+            for column in key.columns
+        }
+        is_touched = " OR ".join([is_doomed, *dangling.values()])
+        if connection.execute(f"SELECT 1 FROM {table.sql} child WHERE {is_touched}").fetchone():
+            own.tables.append(table.label)
+            own.remaining[table.key] = _remaining_rows(table, is_doomed, dangling)
+    return own
+
+
+def _own_tables(connection: Connection) -> list[Table]:
+    with connect(":memory:") as empty:
+        schema.run_steps(empty, schema.revisions())
+        of_cfdb = {table.key for table in read_tables(empty)}
+    return [table for table in read_tables(connection) if table.key not in of_cfdb]
+
+
+def _row_outlives(key: ForeignKey, table: Table, user_column: str | None) -> bool:
+    """Whether a row is someone else's, like an employee's, and only loses its reference."""
+    is_nullable = not any(column.lower() in table.required for column in key.columns)
+    return is_nullable and (key.parent == table.key or user_column is not None)
+
+
+def _remaining_rows(table: Table, is_doomed: str, dangling: dict[str, str]) -> str:
+    cleared = ", ".join(
+        f"if({condition}, NULL, {identifier(column)}) AS {identifier(column)}"
+        for column, condition in dangling.items()
+    )
+    columns = f"* REPLACE ({cleared})" if cleared else "*"
+    return f"SELECT {columns} FROM {table.sql} child WHERE NOT {is_doomed} ORDER BY rowid"

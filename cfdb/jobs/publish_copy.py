@@ -1,8 +1,7 @@
-"""Publishing a copy of the file, for tools that keep a file open."""
+"""Publishing a copy of the file, for backups and for tools that keep a file open."""
 
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -10,26 +9,63 @@ import filelock
 
 from cfdb import progress
 from cfdb.errors import Busy, Error
+from cfdb.store import private_copy, replacing, schema, tables
 from cfdb.store.engine import connect, user_errors
-from cfdb.store.file import DatabaseFile, database_path, log_of, replacing
+from cfdb.store.file import DatabaseFile, database_path
+
+# The markers of forgotten users stay at home, and so does the journal that followers read.
+_UNPUBLISHED = ("cfdb_erased", "cfdb_changes")
+_OWN_PATH = """
+    SELECT path FROM duckdb_databases() WHERE database_name = current_database()
+"""
 
 
-def publish(file: DatabaseFile, target: Path) -> None:
-    target = database_path(target)
-    if target == file.path or target.is_dir() or not target.parent.is_dir():
-        raise Error(f"Cannot publish to {target}. Name a new file, in a folder that exists.")
-    with user_errors(), _only_publisher(target, file.timeout), replacing(target) as draft:
-        if target.exists() and not _is_copy(target, draft):
-            raise Error(
-                f"{target} exists, and is not a copy that cfdb published, so it was left as it is. "
-                "Remove it, or choose another path."
-            )
-        with file.reading():
-            _copy_with_log(file.path, draft)
-        shutil.copymode(file.path, draft)
-        with connect(draft) as connection:
-            connection.execute("UPDATE cfdb_info SET is_copy = true; CHECKPOINT")
+def publish(file: DatabaseFile, target: Path, force: bool = False) -> None:
+    file, target = file.pinned(), database_path(target)
+    with user_errors():
+        file.require()
+        is_source = target.exists() and target.samefile(file.path)
+        if is_source or target.is_dir() or not target.parent.is_dir():
+            raise Error(f"Cannot publish to {target}. Name a new file, in a folder that exists.")
+        with _only_publisher(target, file.timeout):
+            if replacing.is_unfinished(target):
+                replacing.finish(target)
+            _publish(file, target, force)
+    private_copy.remove_outdated()
     progress.note(f"Published a copy at {target}.")
+
+
+def _publish(file: DatabaseFile, target: Path, force: bool) -> None:
+    with replacing.drafting(target) as draft:
+        snapshot = draft.with_name(f"snapshot-of-{draft.name}")
+        earlier = _stamp_of_copy(target, snapshot) if target.exists() else None
+        # Copying bytes is quick, so writers wait for that and not for the rewrite.
+        with file.reading() as connection:
+            identity = schema.read_stamp(connection, file.path).identity
+            if earlier and earlier.identity not in (None, identity) and not force:
+                raise Error(
+                    f"{target} is a copy of another database, so it was left as it is. "
+                    "Choose another path, or pass --force."
+                )
+            [(opened,)] = connection.execute(_OWN_PATH).fetchall()
+            with replacing.copied(Path(opened), snapshot):
+                pass
+        _rewrite(snapshot, draft, file.path)
+        replacing.replace_database(draft, target, source=file.path)
+
+
+def _rewrite(snapshot: Path, draft: Path, source: Path) -> None:
+    """Reading every row checks it against its checksum, and leaves deleted ones behind."""
+    rows = {("main", name): f"FROM {name} LIMIT 0" for name in _UNPUBLISHED}
+    rows["main", "cfdb_info"] = "SELECT * REPLACE (true AS is_copy) FROM cfdb_info"
+    try:
+        with connect(snapshot) as connection:
+            tables.copy_database(connection, draft, rows)
+    except (duckdb.IOException, duckdb.FatalException, duckdb.SerializationException) as error:
+        cause = str(error).partition("\n")[0].replace(str(snapshot), str(source))
+        raise Error(
+            f"Nothing was published: {source} is damaged, or the copy's disk is full. {cause}"
+        ) from error
 
 
 @contextmanager
@@ -40,23 +76,22 @@ def _only_publisher(target: Path, timeout: float) -> Iterator[None]:
             try:
                 yield
             finally:
-                side.unlink()
+                with suppress(OSError):  # Windows cannot remove a file that is open.
+                    side.unlink()
     except filelock.Timeout:
         raise Busy(f"Another process is still publishing {target}. Try again.") from None
 
 
-def _is_copy(target: Path, scratch: Path) -> bool:
-    """Look at a duplicate, since a tool may hold the target itself."""
-    _copy_with_log(target, scratch)
-    try:
-        with connect(scratch, read_only=True) as connection:
-            return connection.execute("SELECT is_copy FROM cfdb_info").fetchall() == [(True,)]
-    except duckdb.Error:
-        return False
-
-
-def _copy_with_log(source: Path, target: Path) -> None:
-    log_of(target).unlink(missing_ok=True)
-    if log_of(source).exists():
-        shutil.copyfile(log_of(source), log_of(target))
-    shutil.copyfile(source, target)
+def _stamp_of_copy(target: Path, scratch: Path) -> schema.Stamp:
+    """Refuse a file that is not a published copy. A tool may hold it, so a duplicate is read."""
+    with (
+        replacing.copied(target, scratch),
+        suppress(duckdb.Error, Error),
+        connect(scratch, read_only=True) as connection,
+    ):
+        if (stamp := schema.read_stamp(connection, target)).is_copy:
+            return stamp
+    raise Error(
+        f"{target} exists, and is not a copy that cfdb published, so it was left as it is. "
+        "Remove it, or choose another path."
+    )

@@ -1,78 +1,74 @@
 """Publishing neighbours and stored lists to another SQL database."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from cfdb import progress
-from cfdb.store import engine
+from cfdb.store import engine, remote_tables, replacing
 from cfdb.store.file import DatabaseFile
 from cfdb.store.quoting import literal
-from cfdb.store.remote import BATCH_ROWS, connected
+from cfdb.store.remote import BATCH_ROWS, connected, file_of
 
-# Some databases index only text of a stated length.
-_TEXT = sa.Text().with_variant(sa.Unicode(255), "mysql", "mariadb", "mssql", "oracle")
-_VIEWS: dict[str, dict[str, sa.types.TypeEngine]] = {
-    "neighbors": {
-        "model": _TEXT,
-        "id": _TEXT,
-        "neighbor_id": _TEXT,
-        "rank": sa.Integer(),
-        "similarity": sa.Double(),
-        "overlap": sa.Integer(),
-    },
-    "recommendations": {
-        "model": _TEXT,
-        "user_id": _TEXT,
-        "rank": sa.Integer(),
-        "item_id": _TEXT,
-        "score": sa.Double(),
-        "source": _TEXT,
-        "stored_at": sa.DateTime(),
-    },
-}
+_AVAILABLE_NEIGHBORS = """
+    FROM neighbors
+    WHERE model IN (SELECT model FROM models WHERE "by" = 'user')
+       OR neighbor_id NOT IN (SELECT item_id FROM cfdb_unavailable WHERE item_id IS NOT NULL)
+"""
+# Ranks close up over the neighbours that were left out, as they do in `similar`.
+_CLOSED_UP = """
+    SELECT * REPLACE (row_number() OVER (PARTITION BY id, model ORDER BY rank, neighbor_id) AS rank)
+"""
+_COPY_BLOCK_BYTES = 2**20
 
 
-def publish(file: DatabaseFile, url: str) -> None:
-    """Replace cfdb_neighbors and cfdb_recommendations in that database, in one transaction."""
+def publish(file: DatabaseFile, url: str | sa.URL) -> None:
+    """Replace the rows of cfdb_neighbors and cfdb_recommendations there, in one transaction."""
+    target_file = file_of(url)
+    is_new_file = target_file is not None and not target_file.exists()
     with engine.scratch() as (local, folder):
         progress.step("Reading the results")
         with file.reading() as connection:
-            for view, columns in _VIEWS.items():
-                connection.execute(
-                    f"COPY (SELECT {', '.join(columns)} FROM {view}) "
-                    f"TO {literal(folder / view)} (FORMAT parquet)"
-                )
-        with connected(url, writing=True) as remote:
-            counts = [_replace(remote, local, view, folder / view) for view in _VIEWS]
+            neighbors = _spooled(connection, _AVAILABLE_NEIGHBORS, folder / "neighbors")
+            lists = _spooled(connection, "FROM recommendations", folder / "recommendations")
+        with connected(url, writing=True) as remote, ExitStack() as definitions:
+            if target_file is not None and is_new_file:
+                replacing.restrict(target_file, None, source=file.path)
+            contents = {
+                remote_tables.neighbors(remote): f"({_CLOSED_UP} FROM {neighbors})",
+                remote_tables.recommendations(remote): lists,
+            }
+            # MySQL commits at each definition, so all of them come before any row changes.
+            for table in contents:
+                definitions.enter_context(remote_tables.prepared(remote, table))
+            counts = [_replace(remote, *content, local, folder) for content in contents.items()]
             remote.commit()
     progress.note("Published {:,} neighbours and {:,} recommendations.".format(*counts))
 
 
-def _replace(remote: sa.Connection, local: engine.Connection, view: str, spool: Path) -> int:
-    """Rows are replaced rather than tables, so that readers, grants and views carry on."""
-    columns = [sa.Column(name, kind) for name, kind in _VIEWS[view].items()]
-    table = sa.Table(f"cfdb_{view}", sa.MetaData(), *columns)
-    inspector = sa.inspect(remote)
-    found = inspector.get_columns(table.name) if inspector.has_table(table.name) else []
-    if [column["name"] for column in found] == list(_VIEWS[view]):
-        if remote.dialect.name == "postgresql":
-            # This admits readers, but no second publisher, whose rows would join these.
-            remote.exec_driver_sql(f"LOCK TABLE {table.name} IN EXCLUSIVE MODE")
-        remote.execute(table.delete())
-    else:
-        table.drop(remote, checkfirst=True)
-        table.create(remote)
-    key = (columns[1].name, "model", "rank")
-    rows = f"read_parquet({literal(spool)})"
+def _spooled(connection: engine.Connection, query: str, path: Path) -> str:
+    """Save a result, so that the file is free while it is sent. Gives SQL that reads it."""
+    connection.execute(f"COPY ({query}) TO {literal(path)} (FORMAT parquet)")
+    return f"read_parquet({literal(path)}, hive_partitioning = false)"
+
+
+def _replace(
+    remote: sa.Connection, table: sa.Table, rows: str, local: engine.Connection, folder: Path
+) -> int:
+    if remote.dialect.name == "postgresql":
+        # This admits readers, but no second publisher, whose rows would join these.
+        remote.exec_driver_sql(f"LOCK TABLE {table.name} IN EXCLUSIVE MODE")
+    elif remote.dialect.name == "sqlite":
+        remote.exec_driver_sql("PRAGMA secure_delete = ON")  # Forgotten users leave its bytes too.
+    remote.execute(table.delete())
     [(total,)] = local.execute(f"SELECT count(*) FROM {rows}").fetchall()
-    query = f"FROM {rows} ORDER BY {', '.join(key)}"
+    order = ", ".join(remote_tables.key_of(table))
+    query = f"FROM (SELECT {', '.join(table.c.keys())} FROM {rows}) ORDER BY {order}"
     if remote.dialect.driver == "psycopg":
-        _copy(remote, table, local, query, spool.with_suffix(".csv"))
+        _copy(remote, table, local, query, folder / f"{table.name}.csv")
     else:
         _insert(remote, table, local, query, total)
-    index = sa.Index(f"{table.name}_lookup", *(table.c[name] for name in key))
-    index.create(remote, checkfirst=True)
     return int(total)
 
 
@@ -80,9 +76,10 @@ def _copy(
     remote: sa.Connection, table: sa.Table, local: engine.Connection, query: str, path: Path
 ) -> None:
     local.execute(f"COPY ({query}) TO {literal(path)} (FORMAT csv, HEADER false)")
-    statement = f"COPY {table.name} FROM STDIN (FORMAT csv, ENCODING 'UTF8')"
+    columns = ", ".join(table.c.keys())
+    statement = f"COPY {table.name} ({columns}) FROM STDIN (FORMAT csv, ENCODING 'UTF8')"
     with path.open("rb") as file, remote.connection.cursor().copy(statement) as copy:
-        while block := file.read(2**20):
+        while block := file.read(_COPY_BLOCK_BYTES):
             copy.write(block)
             progress.step(f"Writing {table.name}", file.tell(), path.stat().st_size)
 

@@ -1,8 +1,7 @@
-"""How kernels are compiled: once, without the GIL, and cached wherever numba can write."""
+"""How kernels are compiled: once, without the GIL, and cached."""
 
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -13,6 +12,7 @@ from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
 from cfdb import progress
+from cfdb.kernels.caching import KernelCache
 
 # Kernels allocate nothing, so they need none of the reference counts that threads would fight over.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
@@ -27,8 +27,7 @@ def kernel(function: Callable[..., Any], variant: str = "") -> Any:
     renamed = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     renamed.__qualname__ = f"{function.__name__}_{variant}{_STAMP:x}"
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(renamed)
-    with suppress(RuntimeError):  # No folder can be written to: compile in each process.
-        compiled.enable_caching()
+    compiled._cache = KernelCache(renamed)
     return compiled
 
 

@@ -1,27 +1,35 @@
 """Taking turns at the database file, which DuckDB opens for one writer or for many readers."""
 
+import copy
 import os
 import re
-import shutil
+import stat
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
 import duckdb
 import filelock
 
 from cfdb import progress
 from cfdb.errors import Busy, Error
-from cfdb.store import locks, schema
+from cfdb.store import draining, locks, private_copy, replacing, schema, side_files, tables
 from cfdb.store.engine import Connection, connect, user_errors
 from cfdb.store.forks import no_fork
-from cfdb.store.quoting import identifier, literal
+from cfdb.store.replacing import log_of
 
 DEFAULT_TIMEOUT = 30.0
 _RETRY_SECONDS = 0.05
 _QUIET_WAIT_SECONDS = 1
+_ANYONE_WRITES = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+# `publish` must not replace a copy that holds writes of its own.
+_NO_LONGER_A_COPY = "UPDATE cfdb_info SET is_copy = false WHERE is_copy"
+# DuckDB has no types for these failures to open a file.
 _HOLDER = re.compile(r"(?:is held|already open) in\s+(.*?\(PID \d+\))", re.DOTALL)
+_NEWER = re.compile("version number|newer version")
+_FOREIGN = re.compile("not a valid DuckDB|extension|in-memory|read enough", re.IGNORECASE)
 
 
 class DatabaseFile:
@@ -32,160 +40,229 @@ class DatabaseFile:
             raise Error("A cfdb database is a file. Give a path, such as cfdb.duckdb.")
         if not isinstance(timeout, int | float) or not timeout >= 0:
             raise Error(f"timeout must be a number of seconds, not {timeout!r}.")
-        self.path = database_path(path)
+        self._given = Path(path).expanduser().absolute()
         self.timeout = timeout
+        with user_errors():
+            self._has_existed = self.path.exists()
+
+    @property
+    def path(self) -> Path:
+        """Where the path leads now. A symlink can be pointed at another file at any time."""
+        return database_path(self._given)
+
+    def pinned(self) -> Self:
+        """The file that the path leads to now, for a job that must write where it has read."""
+        other = copy.copy(self)
+        other._given = self.path
+        return other
 
     @contextmanager
-    def reading(self) -> Iterator[Connection]:
-        with self._opened(write=False) as connection:
-            if schema.is_current(connection, self.path):
+    def reading(self, drain: bool = True) -> Iterator[Connection]:
+        """A read-only connection, to the current format and with the live events stored."""
+        file = self.pinned()
+        path = file.path
+        with self._opened(path, write=False) as connection:
+            stamp = schema.read_stamp(connection, path)
+            if stamp.is_current and not (drain and draining.is_behind(connection, path)):
                 yield connection
                 return
-        with self.writing():
-            pass  # This upgrades the file.
-        with self.reading() as connection:
+        if stamp.is_current or not stamp.is_copy:
+            with suppress(Error):  # The read goes on without the write.
+                file.drain()
+        with self._opened(path, write=False) as connection:
+            if schema.read_stamp(connection, path).is_current:
+                yield connection
+                return
+            upgraded = private_copy.upgraded(path)
+        with user_errors(), connect(upgraded, read_only=True) as connection:
             yield connection
 
     @contextmanager
     def writing(self, create: bool = False, atomic: bool = True) -> Iterator[Connection]:
         """A connection in one transaction. A new file appears only if the block succeeds."""
-        if self.path.exists() and (
-            log_of(self.path).exists() or not locks.has_had_writer(self.path)
-        ):
-            # Look first: a writer would apply a stranger's log, and leave side files by it.
-            with self._opened(write=False) as connection:
-                schema.is_current(connection, self.path)
-        while True:
-            with self._opened(write=True, create=create) as connection:
-                if schema.is_current(connection, self.path):
-                    if atomic:
-                        connection.begin()
-                    connection.execute("UPDATE cfdb_info SET is_copy = false WHERE is_copy")
-                    yield connection
-                    if atomic:
-                        connection.commit()
-                    return
-                progress.note(f"Upgrading {self.path} to the current format.")
-                self.rewrite(connection, schema.migrate)
+        with self._up_to_date(self.path, create and not self._has_existed) as connection:
+            if atomic:
+                connection.begin()
+            connection.execute(_NO_LONGER_A_COPY)
+            yield connection
+            if atomic:
+                connection.commit()
+        self._has_existed = True
+
+    def drain(self, timeout: float | None = None) -> None:
+        """Upgrade the file and store its live events. This waits only for cfdb's own turns."""
+        file = self.pinned()
+        file.timeout = self.timeout if timeout is None else timeout
+        file.require()
+        if not _is_writable(file.path):
+            raise Busy(f"{file.path} cannot be written.")
+        with file._up_to_date(file.path, create=False, patient=False) as connection:
+            connection.execute(_NO_LONGER_A_COPY)
 
     def require(self) -> None:
-        if not self.path.exists():
-            raise Error(f"There is no database at {self.path}. `cfdb load` creates one.")
+        self._require(self.path)
 
     def version(self) -> object:
         """A value that differs after any write, read without opening the file."""
-        stamps = []
-        for path in (self.path, log_of(self.path)):
-            with suppress(FileNotFoundError):
-                status = path.stat()
-                stamps.append((status.st_ino, status.st_size, status.st_mtime_ns))
-        return stamps
+        return replacing.version(self.path)
 
-    def rewrite(self, connection: Connection, change: Callable[[Path], None] | None = None) -> None:
-        """Put a fresh copy of the live rows in the file's place. The connection is then spent."""
-        connection.execute("CHECKPOINT")
-        name = connection.execute("SELECT current_database()").fetchall()[0][0]
-        with replacing(self.path) as draft:
-            connection.execute(f"ATTACH {literal(draft)} AS cfdb_draft")
-            connection.execute(f"COPY FROM DATABASE {identifier(name)} TO cfdb_draft")
-            connection.execute("CHECKPOINT cfdb_draft; DETACH cfdb_draft")
-            if change:
-                change(draft)
+    def rewrite(self, connection: Connection, rows: Mapping[tables.Key, str]) -> None:
+        """Put a fresh copy of the live rows in a pinned file's place. The connection is then spent.
+
+        `rows` has a query for each table that is not to be copied whole.
+        """
+        connection.execute("CHECKPOINT; PRAGMA disable_checkpoint_on_shutdown")
+        with replacing.drafting(self.path) as draft:
+            tables.copy_database(connection, draft, rows)
+            replacing.replace_database(draft, self.path)
+
+    def _require(self, path: Path) -> None:
+        if path.exists():
+            return
+        if self._has_existed:
+            raise Error(
+                f"There is no database at {path} any more. Put it back, or connect again to start "
+                "a new one."
+            )
+        raise Error(f"There is no database at {path}. `cfdb load` creates one.")
 
     @contextmanager
-    def _opened(self, write: bool, create: bool = False) -> Iterator[Connection]:
+    def _up_to_date(self, path: Path, create: bool, patient: bool = True) -> Iterator[Connection]:
+        """A writer's connection, once the file is upgraded and has its live events."""
+        if path.exists() and (log_of(path).exists() or not locks.has_had_writer(path)):
+            # Look first: a writer would apply a stranger's log, and leave side files by it.
+            with self._opened(path, write=False, patient=patient) as connection:
+                schema.read_stamp(connection, path)
+        while True:
+            with self._opened(path, write=True, create=create, patient=patient) as connection:
+                stamp = schema.read_stamp(connection, path)
+                if stamp.format != schema.revisions()[-1]:
+                    _upgrade(connection, path)
+                    continue
+                if path.exists():  # A new file is still a draft, in a private folder.
+                    _catch_up(connection, path, stamp)
+                yield connection
+                return
+
+    @contextmanager
+    def _opened(
+        self, path: Path, write: bool, create: bool = False, patient: bool = True
+    ) -> Iterator[Connection]:
+        """A connection within a turn. Only a patient caller waits for another program to let go."""
         with user_errors(), no_fork():
-            if self.path.is_dir() or not self.path.parent.is_dir():
-                raise Error(f"{self.path} is not a file in a folder that exists.")
-            if not create:
-                self.require()
+            if path.is_dir() or not path.parent.is_dir():
+                raise Error(f"{path} is not a file in a folder that exists.")
             started, said = time.monotonic(), False
             while True:
+                if not create:
+                    self._require(path)
                 with ExitStack() as held:
                     try:
-                        connection = self._attempt(held, write, create, started + self.timeout)
+                        connection = self._attempt(held, path, write, create, started)
                     except Busy as busy:
                         holder = str(busy)
                     else:
+                        self._has_existed |= path.exists()
                         yield connection
                         return
                 # The turn is given up meanwhile, so that readers can go on.
                 waited = time.monotonic() - started
-                if waited >= self.timeout:
+                if waited >= self.timeout or not patient:
                     raise Busy(
-                        f"{self.path} is held by {holder}; waited {self.timeout:g} s. Close it "
+                        f"{path} is held by {holder}; waited {self.timeout:g} s. Close it "
                         "there or raise --timeout, and give tools that keep a file open a copy "
                         "from `cfdb publish`."
                     )
                 if waited > _QUIET_WAIT_SECONDS and not said:
-                    progress.warn(f"Waiting for {holder} to let go of {self.path.name}.")
+                    progress.warn(f"Waiting for {holder} to let go of {path.name}.")
                     said = True
                 time.sleep(_RETRY_SECONDS)
 
-    def _attempt(self, held: ExitStack, write: bool, create: bool, deadline: float) -> Connection:
+    def _attempt(
+        self, held: ExitStack, path: Path, write: bool, create: bool, started: float
+    ) -> Connection:
         """Take a turn and open the file, or raise Busy with the holder's name."""
+        is_unfinished = replacing.is_unfinished(path)
         try:
-            held.enter_context(locks.turn(self.path, write, deadline))
+            held.enter_context(locks.turn(path, write or is_unfinished, started + self.timeout))
         except filelock.Timeout:
-            raise Busy(locks.holder(self.path)) from None
-        path = self.path
+            raise Busy(locks.holder(path)) from None
+        if is_unfinished and replacing.is_unfinished(path):
+            replacing.finish(path)
         if create and not path.exists():
-            path = held.enter_context(replacing(self.path))
-            schema.create(path)
-        try:
-            return held.enter_context(connect(path, read_only=not write))
-        except (duckdb.ConnectionException, duckdb.BinderException):
-            raise Busy(f"another connection in this process (PID {os.getpid()})") from None
-        except duckdb.Error as error:
-            if holder := _HOLDER.search(str(error)):
-                raise Busy(holder[1]) from None
-            if "Could not set lock" in str(error):
-                raise Busy("another process") from None
-            if "version number" in str(error) or "newer version" in str(error):
-                raise Error(f"{path} was written by a newer DuckDB. Upgrade cfdb.") from None
-            if re.search("not a valid DuckDB|extension|in-memory|read enough", str(error), re.I):
-                raise schema.not_ours(path) from None
-            raise
+            return held.enter_context(_created(path))
+        self._require(path)  # DuckDB would make a file that was deleted during the wait.
+        return _connect(held, path, write)
 
 
 def database_path(given: str | os.PathLike[str]) -> Path:
-    path = Path(given).expanduser().resolve()
+    path = Path(os.path.realpath(Path(given).expanduser()))
     if "?" in str(path):
         raise Error(f"DuckDB misplaces the log of a path that has a ? in it. Rename {path}.")
     return path
 
 
-def log_of(path: Path) -> Path:
-    return path.with_name(f"{path.name}.wal")
-
-
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path at which to make a database that takes this one's place, whole or not at all."""
-    # A fixed name lets the next attempt clear what a killed one left, erased users included.
-    folder = path.with_name(f"{path.name}.cfdb-draft")
-    draft = folder / path.name
-    try:
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(0o700)  # The draft is not yet as private as the file may be.
-        yield draft
-        if log_of(draft).exists():  # DuckDB closes silently where it cannot write the file.
-            raise Error(f"{path} could not be written. Free some space on its disk.")
-        if path.exists():
-            shutil.copymode(path, draft)
-            with suppress(PermissionError):
-                shutil.chown(draft, path.stat().st_uid, path.stat().st_gid)
-        _flush(draft)
-        log_of(path).unlink(missing_ok=True)  # It would be replayed into the new file.
-        draft.replace(path)
-        _flush(path.parent)
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+def _created(path: Path) -> Iterator[Connection]:
+    with replacing.drafting(path) as draft:
+        schema.create(draft)
+        with connect(draft) as connection:
+            yield connection
+        replacing.replace_database(draft, path)
 
 
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+def _connect(held: ExitStack, path: Path, write: bool) -> Connection:
     try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        connection = held.enter_context(connect(path, read_only=not write))
+    except (duckdb.ConnectionException, duckdb.BinderException):
+        raise Busy(f"another connection in this process (PID {os.getpid()})") from None
+    except duckdb.Error as error:
+        if holder := _HOLDER.search(str(error)):
+            raise Busy(holder[1]) from None
+        if "Could not set lock" in str(error):
+            raise Busy("another process") from None
+        if _NEWER.search(str(error)):
+            raise Error(f"{path} was written by a newer DuckDB. Upgrade cfdb.") from None
+        if _FOREIGN.search(str(error)):
+            raise schema.not_ours(path) from None
+        raise
+    if write:
+        held.callback(_remove_if_empty, log_of(path))
+    return connection
+
+
+def _upgrade(connection: Connection, path: Path) -> None:
+    """Upgrade a copy, which then takes the file's place. The connection is then spent."""
+    from cfdb.store.upgrade import upgrade
+
+    progress.note(f"Upgrading {path} to the current format.")
+    connection.execute("CHECKPOINT; PRAGMA disable_checkpoint_on_shutdown")
+    with replacing.drafting(path) as draft, replacing.copied(path, draft):
+        upgrade(draft)
+        replacing.replace_database(draft, path)
+
+
+def _catch_up(connection: Connection, path: Path, stamp: schema.Stamp) -> None:
+    """Do what must come before any write."""
+    # DuckDB would let every account read its log, so an empty one is made for it to use.
+    side_files.create(path, log_of(path))
+    if not stamp.is_current:
+        connection.begin()
+        schema.install_queries(connection)
+        connection.commit()
+    draining.drain(connection, path)
+    side_files.create(path, log_of(path))  # A commit may have ended in a checkpoint.
+
+
+def _remove_if_empty(log: Path) -> None:
+    with suppress(OSError):
+        if not log.stat().st_size:
+            log.unlink()
+
+
+def _is_writable(path: Path) -> bool:
+    """A missing right to write counts for root too, whom the system would let through."""
+    return all(
+        os.access(place, os.W_OK) and place.stat().st_mode & _ANYONE_WRITES
+        for place in (path, path.parent)
+    )

@@ -1,5 +1,6 @@
 """Keeping DuckDB out of a fork: a child would inherit its locks and caches, but not its threads."""
 
+import ctypes
 import os
 import threading
 from collections.abc import Iterator
@@ -10,7 +11,6 @@ import duckdb
 _changed = threading.Condition()
 _gate = threading.RLock()
 _users: list[int] = []  # the threads that have a connection open
-_parked_threads: list[int] = []
 
 
 @contextmanager
@@ -34,30 +34,19 @@ def _before_fork() -> None:
     _gate.acquire()
     _changed.acquire()
     _changed.wait_for(lambda: set(_users) <= {threading.get_ident()})
-    # A child aborts at exit if the module's own connection had threads. Closing that connection
-    # would cure it too, but would lose the application's tables there.
-    _parked_threads.append(_set_default_threads(1))
 
 
 def _in_parent() -> None:
-    try:
-        _set_default_threads(_parked_threads.pop())
-    finally:
-        _changed.release()
-        _gate.release()
-
-
-def _set_default_threads(count: int) -> int:
-    """Gives the number that it replaces."""
-    with duckdb.default_connection().cursor() as cursor:
-        [(before,)] = cursor.execute("SELECT current_setting('threads')").fetchall()
-        cursor.execute(f"SET threads = {count}")
-    return int(before)
+    _changed.release()
+    _gate.release()
 
 
 def _in_child() -> None:
     global _changed, _gate
     _changed, _gate = threading.Condition(), threading.RLock()
+    # Importing DuckDB opens a default connection. At exit the child would join that connection's
+    # threads, which it does not have, and abort. One more reference keeps it from being closed.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(duckdb.default_connection()))
 
 
 if hasattr(os, "register_at_fork"):

@@ -8,18 +8,21 @@ from pathlib import Path
 
 from filelock import FileLock, ReadWriteLock, Timeout
 
+from cfdb.store import side_files
+
 _POLL_SECONDS = 0.003
 
 
 @contextmanager
 def turn(path: Path, write: bool, deadline: float) -> Iterator[None]:
     """Hold a shared or an exclusive turn. Raises filelock.Timeout at the monotonic deadline."""
-    lock_path, queue_path = _side_files(path)
+    lock_path, queue_path = _lock_files(path)
     if write:
-        with suppress(OSError):
-            for side in (queue_path, lock_path):
-                if not side.exists():  # Made here, the umask decides who may share them.
+        for side in (queue_path, lock_path):
+            with suppress(OSError):
+                if not side.exists():  # Opening one that is in use would drop this process's lock.
                     side.touch()
+            side_files.match_access(path, side)
     if not all(os.access(place, os.W_OK) for place in (path.parent, lock_path, queue_path)):
         yield  # DuckDB's own lock keeps the file safe; only the fairness is lost.
         return
@@ -34,10 +37,10 @@ def turn(path: Path, write: bool, deadline: float) -> Iterator[None]:
 
 
 def has_had_writer(path: Path) -> bool:
-    return all(side.exists() for side in _side_files(path))
+    return all(side.exists() for side in _lock_files(path))
 
 
-def _side_files(path: Path) -> tuple[Path, Path]:
+def _lock_files(path: Path) -> tuple[Path, Path]:
     return path.with_name(f"{path.name}.lock"), path.with_name(f"{path.name}.queue")
 
 

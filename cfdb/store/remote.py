@@ -5,29 +5,43 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
-from urllib.parse import unquote_plus
+from urllib.parse import unquote, unquote_plus, urlsplit
 
 import sqlalchemy as sa
 
 from cfdb.errors import Error
 
 BATCH_ROWS = 20_000
+MYSQL = ("mysql", "mariadb")
+_DRIVERS = {
+    "postgres": "postgresql+psycopg",
+    "postgresql": "postgresql+psycopg",
+    "mysql": "mysql+pymysql",
+    "mariadb": "mariadb+pymysql",
+}
+_EXTRAS: dict[str | None, str] = {"psycopg": "postgres", "pymysql": "mysql"}
 _SECRET_SETTING = re.compile(r"(?:pass\w*|pwd|secret|token|key)=([^&;]+)", re.IGNORECASE)
 
 
 @contextmanager
-def connected(text: str, writing: bool = False) -> Iterator[sa.Connection]:
+def connected(given: str | sa.URL, writing: bool = False) -> Iterator[sa.Connection]:
     """A transaction for the caller to commit. Failures are cfdb.Errors that hold no password."""
-    url = _parse(text)
-    path = url.database if url.get_backend_name() in ("sqlite", "duckdb") else None
-    if not writing and path and "uri" not in url.query and not Path(path).exists():
-        raise Error(f"There is no database file {path}.")
+    text = _text_of(given)
+    url, path = _parse(text), file_of(given)
+    if not writing and path is not None and not path.exists():
+        _fail(f"There is no database file {path}.")
+    is_shared = url.get_backend_name() == "duckdb" and not writing
     try:
-        remote = sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True).connect()
+        remote = sa.create_engine(
+            url,
+            poolclass=sa.NullPool,
+            hide_parameters=True,
+            connect_args={"read_only": True} if is_shared else {},
+        ).connect()
     except sa.exc.NoSuchModuleError:
         _fail(f"SQLAlchemy knows no {url.drivername} databases. For a download, save it first.")
     except ImportError as error:
-        extra = "cfdb-recommender[postgres]" if error.name == "psycopg" else "it"
+        extra = f"cfdb-recommender[{_EXTRAS[error.name]}]" if error.name in _EXTRAS else "it"
         _fail(f"This database needs the driver {error.name}. Install {extra}.")
     except Exception as error:  # Drivers raise what they please about a bad setting.
         _fail(f"Cannot connect to the database: {_cause(error, text, url)}")
@@ -36,9 +50,31 @@ def connected(text: str, writing: bool = False) -> Iterator[sa.Connection]:
             if remote.dialect.name == "sqlite":
                 # Python's driver would commit CREATE and DROP on their own.
                 remote.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+            elif remote.dialect.name in MYSQL:
+                # TIMESTAMP columns are read and written in the session's zone.
+                remote.exec_driver_sql("SET time_zone = '+00:00'")
+                if writing:  # A lax server would cut short what does not fit, and say nothing.
+                    remote.exec_driver_sql("SET sql_mode = 'STRICT_ALL_TABLES'")
             yield remote
     except (sa.exc.SQLAlchemyError, remote.dialect.loaded_dbapi.Error) as error:
         _fail(f"The database refused: {_cause(error, text, url)}")
+
+
+def file_of(given: str | sa.URL) -> Path | None:
+    """The file of a SQLite or DuckDB URL. Without one they would use memory, and keep nothing."""
+    url = _parse(_text_of(given))
+    if url.get_backend_name() not in ("sqlite", "duckdb"):
+        return None
+    name = url.database or ""
+    if "uri" in url.query:
+        name = unquote(urlsplit(name).path) if name.startswith("file:") else name
+    if not name or name.startswith(":memory:") or url.query.get("mode") == "memory":
+        _fail(f"That URL names no file. Write it like {url.get_backend_name()}:///shop.db.")
+    return Path(name)
+
+
+def _text_of(given: str | sa.URL) -> str:
+    return given if isinstance(given, str) else given.render_as_string(hide_password=False)
 
 
 def _parse(text: str) -> sa.URL:
@@ -52,9 +88,9 @@ def _parse(text: str) -> sa.URL:
             "That is neither a file nor a database URL, such as sqlite:///shop.db or "
             "postgresql://user:password@host/shop. Write an @ in a password as %40."
         )
-    if url.drivername in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg")
-    return url
+    if url.get_backend_name() in MYSQL:  # Only this character set holds every id.
+        url = url.update_query_dict({"charset": "utf8mb4"})
+    return url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
 
 
 def _cause(error: Exception, text: str, url: sa.URL) -> str:

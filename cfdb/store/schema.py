@@ -1,72 +1,89 @@
-"""A file's format: its version, its migrations and the kind of feedback that it holds."""
+"""A file's format: its version, the steps that lead to it, and the kind of feedback it holds.
 
-import os
+Each format is a folder of migrations/, whose numbered SQL files run in order.
+"""
+
+import hashlib
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import duckdb
-import sqlalchemy
 
 from cfdb import bundle
 from cfdb.errors import Error
 from cfdb.store import macros
-from cfdb.store.engine import Connection, connect, engine
+from cfdb.store.engine import Connection, connect
 from cfdb.store.quoting import literal
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What a file says about itself. Format 0001 has no identity or digest."""
+
+    format: str
+    is_copy: bool
+    identity: str | None
+    queries_digest: str | None
+
+    @property
+    def is_current(self) -> bool:
+        return (self.format, self.queries_digest) == (revisions()[-1], queries_digest())
 
 
 @cache
 def revisions() -> list[str]:
-    """The formats that this cfdb knows, oldest first; read from names, as Alembic loads slowly."""
-    return sorted(path.name.split("_")[0] for path in bundle.MIGRATIONS.glob("versions/[0-9]*.py"))
+    """The formats that this cfdb knows, oldest first."""
+    return sorted(path.name for path in bundle.MIGRATIONS.glob("[0-9]*"))
 
 
-def is_current(connection: Connection, path: Path) -> bool:
-    """False for an older file. One that is newer, or not cfdb's, is refused."""
+@cache
+def queries_digest() -> str:
+    texts = (path.read_bytes() for path in sorted(bundle.SQL.glob("*.sql")))
+    return hashlib.sha256(b"".join(texts)).hexdigest()
+
+
+def read_stamp(connection: Connection, path: Path) -> Stamp:
+    """Refuse a file that is newer than this cfdb, or is not cfdb's."""
     try:
-        rows = connection.execute("SELECT version_num FROM alembic_version, cfdb_info").fetchall()
-    except (duckdb.CatalogException, duckdb.BinderException):
-        rows = []
-    if not rows:
-        raise not_ours(path)
-    if rows[0][0] not in revisions():
-        raise Error(f"{path} was written by a newer cfdb (format {rows[0][0]}). Upgrade cfdb.")
-    return bool(rows[0][0] == revisions()[-1])
+        # The table has this name since cfdb 0.1 looks there, and then asks to be upgraded.
+        query = "SELECT version_num, info FROM alembic_version, cfdb_info info"
+        [(revision, info), *_] = connection.execute(query).fetchall()
+    except (duckdb.CatalogException, duckdb.BinderException, ValueError):
+        raise not_ours(path) from None
+    if revision not in revisions():
+        raise Error(f"{path} was written by a newer cfdb (format {revision}). Upgrade cfdb.")
+    return Stamp(revision, info["is_copy"], info.get("identity"), info.get("queries_digest"))
 
 
 def not_ours(path: Path) -> Error:
-    return Error(f"{path} is not a cfdb database, and was left as it is. Choose another path.")
+    return Error(
+        f"{path} is not a cfdb database, or is damaged, and was left as it is. Choose another path."
+    )
 
 
 def create(path: Path) -> None:
-    """Make a file of the current format, from the SQL of every revision."""
-    steps = [bundle.MIGRATIONS / "first_format.sql", *sorted(bundle.MIGRATIONS.glob("0*/*.sql"))]
+    """Make a file of the current format."""
     with connect(path) as connection:
         connection.begin()
-        for step in steps:
-            connection.execute(step.read_text(encoding="utf-8"))
-        connection.execute(
-            f"CREATE TABLE alembic_version AS SELECT '{revisions()[-1]}' version_num"
-        )
-        macros.install(connection)
+        run_steps(connection, revisions())
+        install_queries(connection)
         connection.commit()
 
 
-def migrate(path: Path) -> None:
-    """Bring a file that nobody else can see to the current format."""
-    from alembic import command
-    from alembic.config import Config
+def run_steps(connection: Connection, formats: list[str]) -> None:
+    """Take the tables through these formats."""
+    for revision in formats:
+        for step in sorted((bundle.MIGRATIONS / revision).glob("[0-9]*.sql")):
+            connection.execute(step.read_text(encoding="utf-8"))
+    connection.execute(
+        f"CREATE OR REPLACE TABLE alembic_version AS SELECT {literal(formats[-1])} AS version_num"
+    )
 
-    config = Config()
-    config.set_main_option("script_location", str(bundle.MIGRATIONS).replace("%", "%%"))
-    try:
-        with engine(str(path), False, os.getpid()).begin() as alchemy:
-            config.attributes["connection"] = alchemy
-            command.upgrade(config, "head")
-    except sqlalchemy.exc.DBAPIError as error:
-        raise Error(f"The database could not be upgraded; nothing changed. {error.orig}") from error
-    with connect(path) as connection:
-        macros.install(connection)
-        connection.execute("CHECKPOINT")
+
+def install_queries(connection: Connection) -> None:
+    macros.install(connection)
+    connection.execute(f"UPDATE cfdb_info SET queries_digest = {literal(queries_digest())}")
 
 
 def feedback(connection: Connection) -> str | None:

@@ -1,12 +1,12 @@
 """Rows kept on disk between being computed, with the file closed, and being written to it."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
 
+from cfdb.store import temporary
 from cfdb.store.engine import user_errors
 
 
@@ -27,7 +27,7 @@ class Spool:
 
 @contextmanager
 def spooled(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[Spool]:
-    with user_errors(), tempfile.TemporaryDirectory(prefix="cfdb-") as folder:
-        spool = Spool(Path(folder, "rows.arrows"))
+    with user_errors(), temporary.folder() as folder:
+        spool = Spool(folder / "rows.arrows")
         spool.write(schema, batches)
         yield spool

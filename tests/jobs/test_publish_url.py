@@ -7,11 +7,11 @@ from datetime import datetime
 
 import pytest
 import sqlalchemy as sa
-from cfdb.store.publish_url import publish
+from cfdb.jobs.publish_url import publish
 
 from cfdb import Error
 from cfdb.ingest import load_ratings, read_pairs, read_ratings
-from cfdb.store import publish_url
+from cfdb.jobs import publish_url
 from cfdb.store.file import DatabaseFile
 
 NOON = datetime(2024, 1, 31, 12)

@@ -1,0 +1,164 @@
+"""Putting a new file in the place of an old one, whole or not at all, and no more open than it."""
+
+import errno
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from cfdb.errors import Error
+
+# Renaming onto a file that is a mount point, as a container's volume may be, fails with these.
+_MOUNT_POINT = (errno.EBUSY, errno.EXDEV)
+# This stands in place of DuckDB's header while a database is overwritten, so nothing can open it.
+_UNFINISHED = b"cfdb is rewriting this file. Any cfdb command finishes that.\n"
+
+
+def log_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.wal")
+
+
+def version(path: Path) -> list[list[int]]:
+    """A value that differs after any write to a database, read without opening it."""
+    stamps = []
+    for part in (path, log_of(path)):
+        with suppress(FileNotFoundError):
+            status = part.stat()
+            if status.st_size:
+                stamps.append([status.st_ino, status.st_size, status.st_mtime_ns])
+    return stamps
+
+
+@contextmanager
+def copied(source: Path, target: Path) -> Iterator[None]:
+    """Copy a database and its log. The source stays open, as closing it drops DuckDB's lock."""
+    log_of(target).unlink(missing_ok=True)
+    if log_of(source).exists():
+        shutil.copyfile(log_of(source), log_of(target))
+    with source.open("rb") as original:
+        with target.open("wb") as duplicate:
+            shutil.copyfileobj(original, duplicate)
+        yield
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """A path in a private folder, at which to make the database that will replace this one."""
+    # A fixed name lets the next attempt clear what a killed one left, erased users included.
+    draft = _draft_of(path)
+    try:
+        shutil.rmtree(draft.parent, ignore_errors=True)
+        draft.parent.mkdir(0o700)
+        yield draft
+    finally:
+        if not is_unfinished(path):
+            shutil.rmtree(draft.parent, ignore_errors=True)
+
+
+def replace_database(draft: Path, path: Path, source: Path | None = None) -> None:
+    """Put a closed database at a path. `source` is the database that it is a copy of."""
+    if log_of(draft).exists():  # DuckDB closes silently where it cannot write the file.
+        raise Error(f"{path} could not be written. Free some space on its disk.")
+    _flush(draft)
+    restrict(draft, path, source)
+    log_of(path).unlink(missing_ok=True)  # It would be replayed into the new file.
+    if not _renamed(draft, path):
+        _overwrite(draft, path)
+
+
+def replace_file(draft: Path, path: Path, source: Path) -> None:
+    """Put a plain file at a path. `source` is the database that its contents came from."""
+    restrict(draft, path, source)
+    if not _renamed(draft, path):
+        shutil.copyfile(draft, path)
+        shutil.copymode(draft, path)
+
+
+def restrict(draft: Path, previous: Path | None, source: Path | None) -> None:
+    """Give a draft the owners and mode of the file it replaces, and no right its source lacks."""
+    model = previous if previous is not None and previous.exists() else draft
+    wanted = model.stat()
+    mode, group = stat.S_IMODE(wanted.st_mode), wanted.st_gid
+    if source is not None:
+        mode &= source.stat().st_mode | stat.S_IWUSR
+        if model == draft:
+            group = source.stat().st_gid
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            os.chown(draft, -1, group)
+            os.chown(draft, wanted.st_uid, -1)
+    if draft.stat().st_gid != group:
+        # The group's rights were meant for other people. These get what everyone gets.
+        mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+    with suppress(OSError):  # Some file systems have no modes.
+        draft.chmod(mode)
+
+
+def is_unfinished(path: Path) -> bool:
+    """Whether a process was stopped while it was overwriting this database."""
+    if not (_draft_of(path).exists() and path.exists()):
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_UNFINISHED)) == _UNFINISHED
+
+
+def finish(path: Path) -> None:
+    _overwrite(_draft_of(path), path)
+    shutil.rmtree(_draft_of(path).parent, ignore_errors=True)
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.cfdb-draft") / path.name
+
+
+def _renamed(draft: Path, path: Path) -> bool:
+    try:
+        draft.replace(path)
+    except OSError as error:
+        if error.errno in _MOUNT_POINT:
+            return False
+        raise
+    _flush_folder(path.parent)
+    return True
+
+
+def _overwrite(draft: Path, path: Path) -> None:
+    """Copy a database into a file that cannot be renamed. `finish` repeats it after a kill."""
+    import fcntl  # Only systems that have it can mount a file.
+
+    _flush_folder(draft.parent)
+    with draft.open("rb") as new, path.open("r+b") as old:
+        try:
+            fcntl.lockf(old, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            raise Error(
+                f"{path} is mounted by itself, so it cannot be replaced while it is open. "
+                "Close it, or mount its folder."
+            ) from None
+        header = new.read(len(_UNFINISHED))
+        os.pwrite(old.fileno(), _UNFINISHED, 0)
+        os.fsync(old.fileno())
+        old.seek(len(header))
+        shutil.copyfileobj(new, old)
+        old.truncate()
+        os.fsync(old.fileno())
+        os.pwrite(old.fileno(), header, 0)
+        os.fsync(old.fileno())
+    with suppress(OSError):
+        shutil.copymode(draft, path)
+
+
+def _flush(path: Path) -> None:
+    with path.open("r+b") as file:  # Windows flushes only what is open for writing.
+        os.fsync(file.fileno())
+
+
+def _flush_folder(path: Path) -> None:
+    with suppress(OSError):  # Windows cannot open a folder, and some file systems cannot flush one.
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

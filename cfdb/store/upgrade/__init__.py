@@ -1,0 +1,74 @@
+"""Bringing a file of an older format to the current one, with all that its user added to it."""
+
+from pathlib import Path
+
+import duckdb
+
+from cfdb import bundle, progress
+from cfdb.errors import Error
+from cfdb.store import schema
+from cfdb.store.engine import Connection, connect
+from cfdb.store.tables import qualified
+from cfdb.store.upgrade.layout import Layout, read_views
+from cfdb.store.upgrade.renaming import find_clashes, follow_renames, make_way, own_queries
+from cfdb.store.upgrade.statements import renamed
+from cfdb.store.upgrade.views import keep_columns
+
+_INDEXES = """
+    SELECT schema_name, index_name, lower(table_name), sql FROM duckdb_indexes()
+    WHERE database_name = current_database()
+"""
+
+
+def upgrade(path: Path) -> None:
+    """Upgrade a file that nobody else can see. After a failure it is of no use."""
+    with connect(path) as connection:
+        old_format = schema.read_stamp(connection, path).format
+        try:
+            if old_format == schema.revisions()[-1]:
+                schema.install_queries(connection)
+            else:
+                _migrate(connection, old_format)
+            connection.execute("CHECKPOINT")
+        except duckdb.InterruptException:
+            raise
+        except duckdb.Error as error:
+            cause = str(error).partition("\n")[0]
+            raise Error(f"The database could not be upgraded; nothing changed. {cause}") from error
+
+
+def _migrate(connection: Connection, old_format: str) -> None:
+    done = [revision for revision in schema.revisions() if revision <= old_format]
+    pending = schema.revisions()[len(done) :]
+    before = Layout.read(connection)
+    connection.execute((bundle.MIGRATIONS / old_format / "drop_queries.sql").read_text("utf-8"))
+    own_views = list(read_views(connection))
+    renames = find_clashes(Layout.read(connection), *_layouts(done, pending))
+    queries = own_queries(connection) if renames.relations or renames.macros else []
+
+    # DuckDB alters no table that has an index.
+    indexes = connection.execute(_INDEXES).fetchall()
+    for *index, _, _ in indexes:
+        connection.execute(f"DROP INDEX {qualified(*index)}")
+    make_way(connection, renames)
+    schema.run_steps(connection, pending)
+    schema.install_queries(connection)
+    for schema_name, _, table, definition in indexes:
+        columns = renames.columns.get((schema_name, table), {})
+        names = renames.relations if schema_name == "main" else {}
+        connection.execute(renamed(definition, names | columns, {}))
+
+    follow_renames(connection, queries, renames)
+    keep_columns(connection, own_views, before, renames)
+    for old, new in renames.described():
+        progress.warn(f"cfdb now uses the name {old}, so your own {old} is now {new}.")
+
+
+def _layouts(done: list[str], pending: list[str]) -> tuple[Layout, Layout]:
+    """The tables of the old format, and everything of the current one."""
+    with connect(":memory:") as connection:
+        schema.run_steps(connection, done)
+        old = Layout.read(connection)
+        schema.run_steps(connection, pending)
+        schema.install_queries(connection)
+        return old, Layout.read(connection)

@@ -1,0 +1,38 @@
+-- The views and macros that a file of this format has. An upgrade drops them first, so that those
+-- which remain are the user's own.
+DROP VIEW IF EXISTS cfdb_fingerprint;
+DROP VIEW IF EXISTS cfdb_unavailable;
+DROP VIEW IF EXISTS history;
+DROP VIEW IF EXISTS models;
+DROP VIEW IF EXISTS neighbors;
+DROP VIEW IF EXISTS recommendations;
+DROP VIEW IF EXISTS status;
+DROP MACRO IF EXISTS cfdb_baseline;
+DROP MACRO IF EXISTS cfdb_by;
+DROP MACRO IF EXISTS cfdb_id;
+DROP MACRO IF EXISTS cfdb_if_suited;
+DROP MACRO IF EXISTS cfdb_model;
+DROP MACRO IF EXISTS cfdb_value;
+DROP MACRO IF EXISTS cfdb_weight;
+DROP MACRO TABLE IF EXISTS cfdb_code_of;
+DROP MACRO TABLE IF EXISTS cfdb_evidence;
+DROP MACRO TABLE IF EXISTS cfdb_histories_of;
+DROP MACRO TABLE IF EXISTS cfdb_history_of;
+DROP MACRO TABLE IF EXISTS cfdb_id_list;
+DROP MACRO TABLE IF EXISTS cfdb_ids_of;
+DROP MACRO TABLE IF EXISTS cfdb_links_of;
+DROP MACRO TABLE IF EXISTS cfdb_list;
+DROP MACRO TABLE IF EXISTS cfdb_neighbors_of;
+DROP MACRO TABLE IF EXISTS cfdb_peer_history;
+DROP MACRO TABLE IF EXISTS cfdb_prediction_terms;
+DROP MACRO TABLE IF EXISTS cfdb_predictions;
+DROP MACRO TABLE IF EXISTS cfdb_seen;
+DROP MACRO TABLE IF EXISTS cfdb_similar;
+DROP MACRO TABLE IF EXISTS explain;
+DROP MACRO TABLE IF EXISTS explain_prediction;
+DROP MACRO TABLE IF EXISTS predict;
+DROP MACRO TABLE IF EXISTS predict_pairs;
+DROP MACRO TABLE IF EXISTS recommend;
+DROP MACRO TABLE IF EXISTS recommend_for_items;
+DROP MACRO TABLE IF EXISTS similar_items;
+DROP MACRO TABLE IF EXISTS similar_users;
