@@ -7,3 +7,7 @@ class Error(Exception):
 
 class Busy(Error):
     """Another process held the database for longer than the timeout."""
+
+
+class Unwritable(Error):
+    """An event could not be recorded, through no fault of its own."""

@@ -7,6 +7,7 @@ import mmap
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from cfdb.store import side_files
 
@@ -17,12 +18,16 @@ def path_of(database: Path) -> Path:
     return database.with_name(f"{database.name}.events-bell")
 
 
-def ring(database: Path) -> None:
-    """Write a new value. It is random, since a counter would need a lock among the writers."""
+def opened(database: Path) -> BinaryIO:
     path = path_of(database)
     if not path.exists():
         side_files.create(database, path)
-    with path.open("r+b", buffering=0) as file:
+    return path.open("r+b", buffering=0)
+
+
+def ring(file: BinaryIO) -> None:
+    """Write a new value. It is random, since a counter would need a lock among the writers."""
+    with file:
         file.write(os.urandom(_BYTES))
 
 
@@ -32,7 +37,7 @@ class Listener:
         self._mapped: memoryview | None = None
         if os.access(database, os.W_OK) and not self._map():
             with suppress(OSError):
-                ring(database)
+                ring(opened(database))
 
     def value(self) -> int:
         """A number that differs after each ring. Until there is a bell, each call looks for one."""

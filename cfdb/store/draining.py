@@ -7,13 +7,13 @@ event is either below the watermark and in `ratings`, or above it and still in t
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from cfdb import progress
 from cfdb.errors import Error
 from cfdb.interactions.events import Meaning, known_meaning
-from cfdb.store import bell, event_log, schema
+from cfdb.store import bell, event_log, models, schema
 from cfdb.store.engine import Connection
 from cfdb.store.event_log import Entries, EventLog
 from cfdb.store.quoting import literal
@@ -45,7 +45,7 @@ def drain(connection: Connection, path: Path) -> None:
         return
     with _log_if_usable(connection, path) as log:
         while True:
-            stretch = log.after(watermark(connection), _ENTRIES_AT_ONCE)
+            stretch = log.after(watermark(connection), limit=_ENTRIES_AT_ONCE)
             if stretch.entries:
                 _store(connection, stretch)
             # To read on until the log is empty could take for ever while events keep arriving.
@@ -54,12 +54,19 @@ def drain(connection: Connection, path: Path) -> None:
         log.prune(stretch.end)
 
 
+def pruned(connection: Connection, path: Path) -> int:
+    """The position up to which the log has dropped its entries."""
+    with suppress(Error), closing(EventLog(path, identity(connection))) as log:
+        return log.mark("pruned") if log.is_readable() else 0
+    return 0
+
+
 def erase(connection: Connection, path: Path, users: Sequence[str]) -> None:
     """Remove users from the log and the journal of changes, and tell running Recommenders."""
     connection.execute("DELETE FROM cfdb_changes")
     if event_log.path_of(path).exists() or bell.path_of(path).exists():
         with closing(EventLog(path, identity(connection))) as log:
-            log.erase(users, watermark(connection))
+            log.erase(users, models.erasures(connection), watermark(connection))
 
 
 @contextmanager

@@ -26,12 +26,15 @@ _WAIT_SECONDS = 30.0
 _RETRY_SECONDS = 0.0005
 _WAL_BYTES_KEPT = 4_000_000
 _DIGEST_BYTES = 8
+_LAST_POSITION = 2**63 - 1
+_SUFFIXES = ("", "-wal", "-shm")  # SQLite keeps two more files beside its own.
 
+# An entry is a row and its `repeat`, or an erasure and its number.
 _TABLES = """
     CREATE TABLE IF NOT EXISTS entries (
         position INTEGER PRIMARY KEY, database TEXT NOT NULL,
         user_id TEXT, item_id TEXT, rating REAL, time INTEGER, event TEXT, basket_id TEXT,
-        repeat INTEGER, erased BLOB
+        number INTEGER, erased BLOB
     );
     CREATE TABLE IF NOT EXISTS marks (name TEXT PRIMARY KEY, position INTEGER);
 """
@@ -47,6 +50,7 @@ _SETTINGS = f"""
 class Erasure(NamedTuple):
     """Tells running Recommenders whom to forget, without spelling out an id."""
 
+    number: int  # the database's count of erasures, with this one
     salt: bytes
     digests: frozenset[bytes]
 
@@ -72,8 +76,8 @@ class EventLog:
         self._connection: sqlite3.Connection | None = None
         self._wal_inode: int | None = None
 
-    def append(self, rows: Sequence[Row], watermark: int) -> None:
-        """Add rows, all or none, after a watermark that the database is known to have reached."""
+    def append(self, rows: Sequence[Row], watermark: int) -> int:
+        """Add rows, all or none, past a watermark of the database's. Gives the last position."""
         now, repeats = time.time_ns() // 1_000, Counter[Row]()
         entries = []
         for row in rows:
@@ -83,22 +87,26 @@ class EventLog:
                 repeats[row] += 1
                 entries.append((*row, repeats[row], None))
         with self._transaction() as connection:
-            self._insert(connection, entries, watermark)
-        bell.ring(self._database)
+            position = self._insert(connection, entries, watermark)
+            # A bell that cannot be rung must fail the call while that still undoes it.
+            bell_file = bell.opened(self._database)
+        bell.ring(bell_file)
+        return position
 
     def is_readable(self) -> bool:
         """Whether there is a log. SQLite's own side files must be made by one who may write it."""
         return os.access(self.path, os.W_OK) or os.access(self._wal, os.R_OK)
 
-    def after(self, position: int, limit: int = -1) -> Entries:
+    def after(self, position: int, until: int | None = None, limit: int = -1) -> Entries:
         with self._connected() as connection:
             found = connection.execute(
-                "SELECT * FROM entries WHERE position > ? AND database = ? ORDER BY 1 LIMIT ?",
-                (position, self._identity, limit),
+                """SELECT * FROM entries WHERE position > ? AND position <= ? AND database = ?
+                   ORDER BY position LIMIT ?""",
+                (position, _LAST_POSITION if until is None else until, self._identity, limit),
             ).fetchall()
         entries = [
-            Recorded(Row._make(row), repeat) if erased is None else _erasure(erased)
-            for _, _, *row, repeat, erased in found
+            Recorded(Row._make(row), number) if erased is None else _erasure(number, erased)
+            for _, _, *row, number, erased in found
         ]
         return Entries(entries, found[-1][0] if found else position)
 
@@ -120,17 +128,17 @@ class EventLog:
             connection.executemany("DELETE FROM entries WHERE position <= ?", too_old)
             connection.executemany("REPLACE INTO marks VALUES ('pruned', ?)", too_old)
 
-    def erase(self, users: Sequence[str], watermark: int) -> None:
+    def erase(self, users: Sequence[str], number: int, watermark: int) -> None:
         """Remove users from the log and from its bytes, and leave an `Erasure` in their place."""
         salt = os.urandom(_DIGEST_BYTES)
         erased = salt + b"".join(_digest(user, salt) for user in users)
         with self._transaction() as connection:
-            self._insert(connection, [(*[None] * len(Row._fields), 0, erased)], watermark)
+            self._insert(connection, [(*[None] * len(Row._fields), number, erased)], watermark)
             connection.execute("CREATE TEMP TABLE forgotten (id TEXT)")
             connection.executemany("INSERT INTO forgotten VALUES (?)", [(user,) for user in users])
             connection.execute("DELETE FROM entries WHERE user_id IN (SELECT id FROM forgotten)")
             connection.execute("DROP TABLE forgotten")
-        bell.ring(self._database)
+        bell.ring(bell.opened(self._database))
         with self._connected() as connection:
             _patiently(connection, "VACUUM")
             deadline = time.monotonic() + _WAIT_SECONDS
@@ -153,7 +161,7 @@ class EventLog:
 
     def _insert(
         self, connection: sqlite3.Connection, entries: Sequence[tuple], watermark: int
-    ) -> None:
+    ) -> int:
         [(last,)] = connection.execute("SELECT coalesce(max(position), 0) FROM entries")
         # Positions keep up with the clock, so they pass the watermark even where the log was
         # deleted, or the database was brought back from another machine.
@@ -162,6 +170,7 @@ class EventLog:
             "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [(position, self._identity, *entry) for position, entry in enumerate(entries, first)],
         )
+        return first + len(entries) - 1
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -174,10 +183,10 @@ class EventLog:
         with self._lock:
             try:
                 # What is written to a log that has been deleted would be lost.
-                if self._connection is None or self._wal_inode != _inode(self._wal):
+                if self._connection is None or self._wal_inode != inode(self._wal):
                     self._disconnect()
                     self._connection = self._connect()
-                    self._wal_inode = _inode(self._wal)
+                    self._wal_inode = inode(self._wal)
                 yield self._connection
             except (sqlite3.Error, OSError) as error:
                 kind = Busy if _is_busy(error) else Error
@@ -185,7 +194,7 @@ class EventLog:
 
     def _connect(self) -> sqlite3.Connection:
         side_files.create(self._database, self.path)
-        for suffix in ("", "-wal", "-shm"):
+        for suffix in _SUFFIXES:
             side_files.match_access(self._database, Path(f"{self.path}{suffix}"))
         connection = sqlite3.connect(
             self.path, timeout=0, isolation_level=None, check_same_thread=False
@@ -202,6 +211,12 @@ class EventLog:
 
 def path_of(database: Path) -> Path:
     return database.with_name(f"{database.name}.events")
+
+
+def discard(database: Path) -> None:
+    """Delete the log that an earlier database left at this path."""
+    for suffix in _SUFFIXES:
+        Path(f"{path_of(database)}{suffix}").unlink(missing_ok=True)
 
 
 def _patiently(connection: sqlite3.Connection, statement: str) -> None:
@@ -221,7 +236,7 @@ def _is_busy(error: Exception) -> bool:
     return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
 
 
-def _inode(path: str) -> int | None:
+def inode(path: str | Path) -> int | None:
     with suppress(FileNotFoundError):
         return os.stat(path).st_ino  # noqa: PTH116  # It runs for each event, and Path is slower.
     return None
@@ -231,8 +246,8 @@ def _digest(user: str, salt: bytes) -> bytes:
     return blake2b(user.encode(), digest_size=_DIGEST_BYTES, salt=salt).digest()
 
 
-def _erasure(erased: bytes) -> Erasure:
+def _erasure(number: int, erased: bytes) -> Erasure:
     salt, *digests = (
         erased[at : at + _DIGEST_BYTES] for at in range(0, len(erased), _DIGEST_BYTES)
     )
-    return Erasure(salt, frozenset(digests))
+    return Erasure(number, salt, frozenset(digests))

@@ -15,7 +15,16 @@ import filelock
 
 from cfdb import progress
 from cfdb.errors import Busy, Error
-from cfdb.store import draining, locks, private_copy, replacing, schema, side_files, tables
+from cfdb.store import (
+    draining,
+    event_log,
+    locks,
+    private_copy,
+    replacing,
+    schema,
+    side_files,
+    tables,
+)
 from cfdb.store.engine import Connection, connect, user_errors
 from cfdb.store.forks import no_fork
 from cfdb.store.replacing import log_of
@@ -41,7 +50,7 @@ class DatabaseFile:
         if not isinstance(timeout, int | float) or not timeout >= 0:
             raise Error(f"timeout must be a number of seconds, not {timeout!r}.")
         self._given = Path(path).expanduser().absolute()
-        self.timeout = timeout
+        self.timeout, self._is_quiet = timeout, False
         with user_errors():
             self._has_existed = self.path.exists()
 
@@ -54,6 +63,12 @@ class DatabaseFile:
         """The file that the path leads to now, for a job that must write where it has read."""
         other = copy.copy(self)
         other._given = self.path
+        return other
+
+    def quietly(self, timeout: float) -> Self:
+        """The pinned file, for a thread that retries: it neither warns nor looks for the holder."""
+        other = self.pinned()
+        other.timeout, other._is_quiet = timeout, True
         return other
 
     @contextmanager
@@ -94,7 +109,7 @@ class DatabaseFile:
         file = self.pinned()
         file.timeout = self.timeout if timeout is None else timeout
         file.require()
-        if not _is_writable(file.path):
+        if not is_writable(file.path):
             raise Busy(f"{file.path} cannot be written.")
         with file._up_to_date(file.path, create=False, patient=False) as connection:
             connection.execute(_NO_LONGER_A_COPY)
@@ -152,7 +167,7 @@ class DatabaseFile:
         with user_errors(), no_fork():
             if path.is_dir() or not path.parent.is_dir():
                 raise Error(f"{path} is not a file in a folder that exists.")
-            started, said = time.monotonic(), False
+            started, said = time.monotonic(), self._is_quiet
             while True:
                 if not create:
                     self._require(path)
@@ -186,7 +201,7 @@ class DatabaseFile:
         try:
             held.enter_context(locks.turn(path, write or is_unfinished, started + self.timeout))
         except filelock.Timeout:
-            raise Busy(locks.holder(path)) from None
+            raise Busy("another process" if self._is_quiet else locks.holder(path)) from None
         if is_unfinished and replacing.is_unfinished(path):
             replacing.finish(path)
         if create and not path.exists():
@@ -208,6 +223,7 @@ def _created(path: Path) -> Iterator[Connection]:
         schema.create(draft)
         with connect(draft) as connection:
             yield connection
+        event_log.discard(path)
         replacing.replace_database(draft, path)
 
 
@@ -260,7 +276,7 @@ def _remove_if_empty(log: Path) -> None:
             log.unlink()
 
 
-def _is_writable(path: Path) -> bool:
+def is_writable(path: Path) -> bool:
     """A missing right to write counts for root too, whom the system would let through."""
     return all(
         os.access(place, os.W_OK) and place.stat().st_mode & _ANYONE_WRITES

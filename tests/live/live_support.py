@@ -1,0 +1,33 @@
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+_HOLDER = """
+import duckdb, sys
+connection = duckdb.connect(sys.argv[1], read_only=sys.argv[2] == "True")
+print(flush=True)
+sys.stdin.read()
+"""
+_PATIENCE_SECONDS = 120
+
+
+def rows_of(db, user, columns="item_id, rating"):
+    query = f"SELECT {columns} FROM ratings WHERE user_id = ? ORDER BY rowid"
+    return list(db.sql(query, [user]).itertuples(index=False, name=None))
+
+
+@contextmanager
+def held(db, read_only):
+    """Another program has the file open."""
+    command = [sys.executable, "-c", _HOLDER, db.path, str(read_only)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline()
+        yield
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, "It never came true."
+        time.sleep(0.05)
