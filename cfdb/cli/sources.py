@@ -13,6 +13,7 @@ source_options = together(
     click.option("--sheet", help="The sheet of a workbook."),
     click.option("--separator", help="The text between fields, where it is not found."),
     click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
+    click.option("--quotes/--no-quotes", default=None, help="Whether quotes enclose values."),
     click.option("--encoding", help="The encoding of a text file that is not UTF-8."),
     click.option(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where unclear."

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable, Mapping
 
-from cfdb.ingest.table import counted, quoted
+from cfdb.ingest.wording import counted, quoted
 from cfdb.interactions.events import ROLES, Meaning, known_meaning
 from cfdb.store.engine import Connection
 from cfdb.store.quoting import literal

@@ -5,17 +5,30 @@ from typing import Any
 
 from cfdb import progress
 from cfdb.errors import Error
-from cfdb.ingest import values
-from cfdb.ingest.columns import find_columns, plain_name
-from cfdb.ingest.options import Choice
-from cfdb.ingest.sources import tables
-from cfdb.ingest.staging import WELL_FORMED, Check, Stage, any_fails, short_id
-from cfdb.ingest.table import Column, Table, bound_memory, counted, listed_roles, quoted, workspace
+from cfdb.ingest import catalogue, precedent
+from cfdb.ingest.options import Choice, ReadOptions
+from cfdb.ingest.parsing.attributes import FALSE_WORDS, TRUE_WORDS, typed_attribute
+from cfdb.ingest.parsing.columns import as_remembered, choices_for, find_columns
+from cfdb.ingest.parsing.names import plain_name
+from cfdb.ingest.readers.sources import tables
+from cfdb.ingest.staging import WELL_FORMED, Check, Stage, any_fails, id_checks
+from cfdb.ingest.table import Column, Table
+from cfdb.ingest.wording import counted, listed_roles
+from cfdb.ingest.workspace import bound_memory, workspace
+from cfdb.store import macros
 from cfdb.store.file import DatabaseFile
-from cfdb.store.quoting import identifier, literal
+from cfdb.store.quoting import identifier
 
-_TRUE = "('true', 't', 'yes', 'y', '1', '1.0', 'on', 'available', 'in stock')"
-_FALSE = "('false', 'f', 'no', 'n', '0', '0.0', 'off', 'unavailable', 'out of stock', 'sold out')"
+# Rows may hold long descriptions, and each thread keeps a whole group of them in memory.
+_GROUP_ROWS = 4_096
+_LARGEST_SORTED = 2**26  # bytes
+_TOTAL = "(?i)((grand|sub).?)?totals?( général)?|sum|summe|gesamt|totale|totaal|итого|合計|合计"
+_UNCLEAR_STOCK = Check(
+    f"NOT list_contains({TRUE_WORDS + FALSE_WORDS}, lower(available))",
+    "available",
+    "available",
+    "is neither true nor false",
+)
 
 
 @dataclass(frozen=True)
@@ -26,14 +39,18 @@ class ItemsSummary:
     skipped: int
     columns: dict[str, str | int]  # by role; positions where there is no header
     types: dict[str, str]  # of the other columns, by their stored names
+    removed: int = 0  # items of the old catalogue that the new one lacks
 
     def __str__(self) -> str:
-        kept = ", ".join(f"{name} ({kind})" for name, kind in self.types.items())
-        return (
+        text = (
             f"Read {counted(self.read, 'row')}: {counted(self.items, 'item')}, "
             f"{self.merged:,} merged, {self.skipped:,} skipped.\n"
-            f"Columns: {listed_roles(self.columns)}.{f' For filters: {kept}.' if kept else ''}"
         )
+        if self.removed:
+            text += f"Removed {counted(self.removed, 'item')} that the source no longer has.\n"
+        text += f"Columns: {listed_roles(self.columns)}."
+        kept = ", ".join(f"{name} ({kind})" for name, kind in self.types.items())
+        return f"{text} For filters: {kept}." if kept else text
 
 
 def load_items(
@@ -42,63 +59,96 @@ def load_items(
     *,
     item: Choice = None,
     title: Choice = None,
+    update: bool = False,
+    replace: bool = False,
     skip_bad: bool = False,
     **options: Any,
 ) -> ItemsSummary:
-    """Replace the table `items`; an id's last row wins. `options` are the fields of Options."""
-    with workspace({"item": item, "title": title}, options) as work:
-        stage = Stage(work)
-        names: dict[str, str] = {}
-        for table in tables(source, work):
-            _add(stage, table, names)
-        rows = stage.rows()
-        checks = [WELL_FORMED, short_id("item")]
-        if "available" in names:
-            unclear = f"NOT (lower(available) IN {_TRUE} OR lower(available) IN {_FALSE})"
-            checks.append(Check(unclear, "available", "available", "is neither true nor false"))
-        if not skip_bad:
-            stage.refuse_bad(rows, checks)
-        good = f"item_id IS NOT NULL AND {any_fails(checks)} IS NOT TRUE"
-        read, kept, items = work.first(f"""
-            SELECT count(*), count(*) FILTER ({good}), count(DISTINCT item_id) FILTER ({good})
-            FROM {rows}""")
-        if not items:
+    """Replace or update the table `items`, all or nothing. `options` are ReadOptions."""
+    if update and replace:
+        raise Error("Pass --update or --replace, not both.")
+    file = file.pinned()
+    known = precedent.read_precedent(file, "items")
+    stored_types = {}
+    if update and file.path.exists():
+        with file.reading() as connection:
+            stored_types = catalogue.column_types(connection, "items")
+    with workspace({"item": item, "title": title}, ReadOptions(**options), known) as work:
+        stage = Stage(work, _GROUP_ROWS)
+        names = _AttributeNames(stored_types)
+        choices = [_add(stage, table, names) for table in tables(source, work)]
+        read, kept, good_rows = _checked(stage, "available" in names.stored, skip_bad)
+        (count,) = work.first(f"SELECT count(DISTINCT item_id) FROM {good_rows}")
+        if not count:
             raise Error("The source has no items, so the catalogue was left as it is.")
-        work.connection.execute(f"""
-            CREATE TABLE catalogue AS FROM {rows} WHERE {good}
-            QUALIFY position = max(position) OVER (PARTITION BY item_id)""")
-        typed = _typed_catalogue(stage, names)
+        rows = good_rows if count == kept else _merged(stage, good_rows, ["title", *names.stored])
+        selected = ["item_id", "title"] if stage.has("title") or not update else ["item_id"]
+        for staged, name in names.stored.items():
+            value = typed_attribute(stage, rows, staged, name, stored_types.get(name))
+            selected.append(f"{value} AS {identifier(name)}")
+        typed = _saved(stage, rows, selected)
+        progress.step("Storing the catalogue")
         with file.writing(create=True) as connection:
             bound_memory(connection)
-            connection.execute(f"DROP TABLE IF EXISTS items; CREATE TABLE items AS FROM {typed}")
-            stored = connection.execute("DESCRIBE items").fetchall()
-    types = {name: kind for name, kind, *_ in stored[2:]}
+            removed = 0
+            if update:
+                catalogue.update(connection, typed, names.not_in_every(stage))
+            else:
+                removed = catalogue.replace(connection, typed, afresh=replace)
+            precedent.remember_columns(connection, "items", choices)
+            macros.install(connection)
+            types = catalogue.column_types(connection, "items")
     roles = {role: name for role, name in stage.roles().items() if role != "available"}
-    return ItemsSummary(read, items, kept - items, read - kept, roles, types)
+    types = {name: kind for name, kind in types.items() if name not in ("item_id", "title")}
+    return ItemsSummary(read, count, kept - count, read - kept, roles, types, removed)
 
 
-def _add(stage: Stage, table: Table, names: dict[str, str]) -> None:
-    """Stage a table. `names` grows to map each other column's staged name to its stored one."""
-    columns = find_columns(table, stage.work.choices)
+class _AttributeNames:
+    """The names of the user's own columns. They stay out of queries, where they could hide ours."""
+
+    def __init__(self, catalogue_names: dict[str, str]) -> None:
+        self.stored: dict[str, str] = {}  # by staged name
+        self._tables_with: dict[str, int] = {}
+        self._spellings = {plain_name(name): name for name in catalogue_names if plain_name(name)}
+        self._spellings["available"] = "available"
+        self._exact = set(catalogue_names)
+
+    def stage(self, column: Column, taken: set[str]) -> str:
+        """The staged name of a column, whose stored name differs from those `taken`."""
+        name = column.name or f"column{column.index + 1}"
+        if name not in self._exact:
+            name = self._spellings.get(plain_name(name), name)
+        while name.lower() in taken:
+            name += "_2"
+        taken.add(name.lower())
+        staged = name if name == "available" else "x" + name.lower().encode().hex()
+        self.stored.setdefault(staged, name)
+        self._tables_with[staged] = self._tables_with.get(staged, 0) + 1
+        return staged
+
+    def not_in_every(self, stage: Stage) -> set[str]:
+        """The stored names of the columns that some of the source's tables lack."""
+        tables_read = len(stage.parts)
+        names = {self.stored[each] for each, n in self._tables_with.items() if n < tables_read}
+        return names if all("title" in part.columns for part in stage.parts) else names | {"title"}
+
+
+def _add(stage: Stage, table: Table, names: _AttributeNames) -> precedent.ColumnChoices:
+    choices = choices_for(table, stage.work)
+    columns = find_columns(table, choices, ("item",))
+    remembered = as_remembered(table, choices, columns)
     title = f"clean_text({columns['title'].sql}::VARCHAR)" if "title" in columns else "NULL"
     cells = {"title": f"{title}::VARCHAR"}
     taken = {"item_id", "title"}
     for column in [each for each in table.columns if each not in columns.values()]:
-        name = column.name or f"column{column.index + 1}"
-        if plain_name(name) == "available":
-            name = "available"
-        while name.lower() in taken:
-            name += "_2"
-        taken.add(name.lower())
-        if name == "available":
-            columns[name] = column
-            staged, cell = name, f"present({column.sql}::VARCHAR)"
+        staged = names.stage(column, taken)
+        if staged == "available":
+            columns[staged] = column
+            cells[staged] = f"present({column.sql}::VARCHAR)"
         else:
-            # The user's names stay out of the queries, where they could hide cfdb's own.
-            staged, cell = "x" + name.lower().encode().hex(), _cell(column)
-        names.setdefault(staged, name)
-        cells[staged] = cell
+            cells[staged] = _cell(column)
     stage.add(table, columns, cells)
+    return remembered
 
 
 def _cell(column: Column) -> str:
@@ -109,58 +159,44 @@ def _cell(column: Column) -> str:
     return column.sql
 
 
-def _typed_catalogue(stage: Stage, names: dict[str, str]) -> str:
-    work = stage.work
-    types = {name: kind for name, kind, *_ in work.connection.sql("DESCRIBE catalogue").fetchall()}
-    selected = ["item_id", "title"]
-    for staged, name in names.items():
-        if staged == "available":
-            value = f"lower(available) IN {_TRUE}"
-        elif types[staged] == "VARCHAR":
-            value = _typed(stage, staged, name)
-        else:
-            value = staged
-        selected.append(f"{value} AS {identifier(name)}")
-    return work.save(f"SELECT {', '.join(selected)} FROM catalogue ORDER BY item_id")
+def _checked(stage: Stage, has_available: bool, skip_bad: bool) -> tuple[int, int, str]:
+    """The numbers of rows read and kept, and a query of the latter."""
+    rows = stage.rows()
+    # A row of totals has no title in words. In a catalogue without titles, it comes last.
+    is_total = f"regexp_full_match(rtrim(item_id, ': '), '{_TOTAL}')"
+    if stage.has("title"):
+        is_total += r" AND NOT regexp_matches(coalesce(title, ''), '^\pL')"
+    else:
+        (last,) = stage.work.first(f"SELECT coalesce(max(position), 0) FROM {rows}")
+        is_total += f" AND position = {last}"
+    candidates = f"(FROM {rows} WHERE ({is_total}) IS NOT TRUE)"
+    checks = [WELL_FORMED, *id_checks("item"), *[_UNCLEAR_STOCK] * has_available]
+    if not skip_bad:
+        stage.refuse_bad(candidates, checks)
+    good = f"(FROM {candidates} WHERE item_id IS NOT NULL AND {any_fails(checks)} IS NOT TRUE)"
+    read, kept = stage.work.first(
+        f"SELECT (SELECT count(*) FROM {rows}), (SELECT count(*) FROM {good})"
+    )
+    return read, kept, good
 
 
-def _typed(stage: Stage, column: str, name: str) -> str:
-    """SQL for a text column in the type that all its values have; as it is if there is none."""
-    work = stage.work
-    cell = f"present({column})"
-    texts = f"SELECT {cell} FROM catalogue"
-    cells, flags, codes, integers, figures = work.first(f"""
-        SELECT count(text),
-               count(*) FILTER (lower(text) IN ('true', 'false', 'yes', 'no')),
-               count(*) FILTER (regexp_full_match(text, '0\\d+|\\d{{19,}}|\\+\\d{{7,}}')),
-               count(*) FILTER (regexp_full_match(text, '-?\\d{{1,18}}')),
-               count(*) FILTER (regexp_matches(text, '\\pN') AND length(text) < 50)
-        FROM ({texts}) t(text)""")
-    if codes or not cells:
-        return column
-    if flags == cells:
-        return f"lower({cell}) IN {_TRUE}"
-    if integers == cells:
-        return f"{cell}::BIGINT"
-    if 2 * figures < cells:
-        return column
-    try:
-        for kind, read in (
-            ("number", lambda: values.read_numbers(work, texts, stage.parts[0][0].separator)),
-            ("time", lambda: values.read_times(work, texts)),
-        ):
-            lookup = read()
-            good, bad, text = work.first(f"""
-                SELECT count(value), count(*) - count(value), min(text) FILTER (value IS NULL)
-                FROM {lookup}""")
-            if not bad:
-                return f"(SELECT value FROM {lookup} WHERE text = {cell})"
-            if good >= bad:
-                raise values.Ambiguous(text, f"is not a {kind}.")
-    except values.Ambiguous as doubt:
-        (position,) = work.first(
-            f"SELECT min(position) FROM catalogue WHERE {column} = {literal(doubt.text)}"
-        )
-        problem = f"column {quoted(name)} is kept as text, since {quoted(doubt.text)} {doubt}"
-        progress.note(stage.describe(position, None, "", problem))
-    return column
+def _merged(stage: Stage, rows: str, columns: list[str]) -> str:
+    """One row for each id. In each column, the last of its cells that is not empty wins."""
+    repeated = stage.work.save(f"SELECT item_id FROM {rows} GROUP BY item_id HAVING count(*) > 1")
+    latest = ", ".join(f"arg_max({name}, position) AS {name}" for name in columns)
+    return stage.work.save(
+        f"""
+        SELECT item_id, position, {", ".join(columns)}
+        FROM {rows} ANTI JOIN {repeated} USING (item_id)
+        UNION ALL
+        SELECT item_id, max(position), {latest}
+        FROM {rows} SEMI JOIN {repeated} USING (item_id) GROUP BY item_id""",
+        _GROUP_ROWS,
+    )
+
+
+def _saved(stage: Stage, rows: str, selected: list[str]) -> str:
+    """The typed catalogue on disk, in the order of its ids unless that would take long."""
+    is_small = sum(part.path.stat().st_size for part in stage.parts) < _LARGEST_SORTED
+    order = "ORDER BY item_id" if is_small else ""
+    return stage.work.save(f"SELECT {', '.join(selected)} FROM {rows} {order}", _GROUP_ROWS)

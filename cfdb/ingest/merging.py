@@ -9,12 +9,12 @@ from itertools import product
 
 from cfdb.errors import Error
 from cfdb.ingest import event_types
+from cfdb.ingest.appending import COLUMNS, append
 from cfdb.interactions.events import Meaning
-from cfdb.store import schema
+from cfdb.store import changes, schema
 from cfdb.store.engine import Connection
 from cfdb.store.quoting import literal
 
-COLUMNS = "user_id, item_id, rating, rated_at, event, basket_id"
 LARGEST_VALUE = 1e15  # The table has a constraint to the same effect.
 # The order in which a pair's ratings win. A row that is only seen never beats a rating.
 WINNER_FIRST = "rating IS NULL, rated_at DESC NULLS LAST, position DESC"
@@ -22,24 +22,30 @@ WINNER_FIRST = "rating IS NULL, rated_at DESC NULLS LAST, position DESC"
 _DETAILS = ("event", "basket_id")
 
 
-def merge_rows(connection: Connection, rows: str, feedback: str, add: bool = False) -> int:
+def merge_rows(
+    connection: Connection, rows: str, feedback: str, add: bool = False, are_distinct: bool = False
+) -> int:
     """Merge a relation into `ratings`, in the caller's transaction. Returns the rows added.
 
     The relation has the columns of `ratings`, and `position`, a unique number in source order.
-    With `add`, events are added even if the same ones are stored.
+    With `add`, events are added even if the same ones are stored. `are_distinct` promises that
+    no pair has two ratings in it.
     """
     schema.set_feedback(connection, feedback)
     event_types.declare_known(connection, event_types.count_types(connection, rows))
+    is_first = not connection.execute("FROM ratings LIMIT 1").fetchall()
+    changes.note(connection, None if is_first else rows)
     if feedback == "count":
-        return insert(connection, rows) if add else _merge_counts(connection, rows)
+        return append(connection, rows if add or is_first else _new_counts(connection, rows))
+    if is_first and are_distinct:
+        return append(connection, rows)
     rates = is_rating(event_types.declared_types(connection))
     events = f"(FROM {rows} WHERE NOT {rates})"
     # Events are matched first: a row stored without a type may be a view, which no rating replaces.
     new_events = events if add else _unmatched_events(connection, events)
-    new_ratings, replaced = _winning_ratings(connection, f"(FROM {rows} WHERE {rates})", rates)
-    return (
-        insert(connection, f"(FROM {new_events} UNION ALL BY NAME FROM {new_ratings})") - replaced
-    )
+    ratings = f"(FROM {rows} WHERE {rates})"
+    replaced = _choose_winners(connection, ratings if are_distinct else _best(ratings), rates)
+    return append(connection, f"(FROM {new_events} UNION ALL BY NAME FROM cfdb_winners)") - replaced
 
 
 def is_rating(types: Mapping[str, Meaning]) -> str:
@@ -49,66 +55,65 @@ def is_rating(types: Mapping[str, Meaning]) -> str:
     return f"(user_id IS NOT NULL AND (event IS NULL OR {is_goal}))"
 
 
-def insert(connection: Connection, rows: str) -> int:
-    """Append rows in the order of their users, which lets a query skip most of the table."""
-    [(inserted,)] = connection.execute(f"""
-        INSERT INTO ratings ({COLUMNS})
-        SELECT {COLUMNS} FROM {rows} ORDER BY user_id, position""").fetchall()
-    return int(inserted)
-
-
-def _winning_ratings(connection: Connection, rows: str, rates: str) -> tuple[str, int]:
-    """Delete the ratings that rows replace. Returns the rows to add, and how many replace one."""
-    connection.execute(f"""
-        CREATE OR REPLACE TEMP TABLE cfdb_rivals AS
-        SELECT rowid AS position, {COLUMNS}
-        FROM ratings SEMI JOIN {rows} USING (user_id, item_id) WHERE {rates};
-
-        CREATE OR REPLACE TEMP TABLE cfdb_winners AS
-        WITH stored AS (
-            SELECT *, count(*) OVER pair AS copies FROM cfdb_rivals
-            WINDOW pair AS (PARTITION BY user_id, item_id)
-            QUALIFY row_number() OVER (pair ORDER BY {WINNER_FIRST}) = 1),
-        new AS (
-            FROM {rows}
-            QUALIFY row_number() OVER (PARTITION BY user_id, item_id ORDER BY {WINNER_FIRST}) = 1)
-        SELECT new.*, copies IS NOT NULL AS replaces
-        FROM new LEFT JOIN stored USING (user_id, item_id)
-        WHERE CASE WHEN copies IS NULL THEN true
-                   WHEN (new.rating IS NULL) <> (stored.rating IS NULL) THEN stored.rating IS NULL
-                   WHEN new.rated_at < stored.rated_at THEN false
-                   ELSE copies > 1
-                        OR new.rating IS DISTINCT FROM stored.rating
-                        OR new.rated_at IS DISTINCT FROM stored.rated_at
-                        OR coalesce(new.event, stored.event) IS DISTINCT FROM stored.event
-                        OR coalesce(new.basket_id, stored.basket_id)
-                           IS DISTINCT FROM stored.basket_id END;
-
-        DELETE FROM ratings
-        WHERE rowid IN (SELECT position
-                        FROM cfdb_rivals SEMI JOIN cfdb_winners USING (user_id, item_id))""")
-    [(replaced,)] = connection.execute(
-        "SELECT count(*) FROM cfdb_winners WHERE replaces"
-    ).fetchall()
-    return "cfdb_winners", replaced
-
-
-def _merge_counts(connection: Connection, rows: str) -> int:
-    """Add the events that are not stored yet, unless some of them cannot be recognised."""
-    untimed = f"(FROM {rows} WHERE rated_at IS NULL)"
-    [(count, without_basket)] = connection.execute(
-        f"SELECT count(*), count(*) - count(basket_id) FROM {untimed}"
-    ).fetchall()
-    # A basket tells an event apart as a time does, but only from rows that have one too.
-    lookalikes = f"""FROM ratings SEMI JOIN {untimed} USING (user_id, item_id)
-                     WHERE rated_at IS NULL AND basket_id IS NULL LIMIT 1"""
-    doubtful = "FROM ratings LIMIT 1" if without_basket else lookalikes
-    if count and connection.execute(doubtful).fetchall():
+def refuse_untimed(connection: Connection, count: int, lookalikes: str = "ratings") -> None:
+    """Refuse events that cannot be recognised, if there are stored rows that they might repeat."""
+    if connection.execute(f"FROM {lookalikes} LIMIT 1").fetchall():
         raise Error(
             f"Events without times ({count:,} here) cannot be told from those already stored.\n"
             "Pass --add if the source is all new, or --replace if it is the whole log."
         )
-    return insert(connection, _unmatched_events(connection, rows, "coalesce(rating, 1)"))
+
+
+def _best(ratings: str) -> str:
+    """The winning row of each pair."""
+    rank = f"row_number() OVER (PARTITION BY user_id, item_id ORDER BY {WINNER_FIRST})"
+    return f"(FROM {ratings} QUALIFY {rank} = 1)"
+
+
+def _choose_winners(connection: Connection, ratings: str, rates: str) -> int:
+    """Put in `cfdb_winners` the ratings that are news, and delete those that they replace.
+
+    Returns the number of pairs that had a rating before.
+    """
+    differs = " OR ".join(
+        [f"new.{name} IS DISTINCT FROM old.{name}" for name in ("rating", "rated_at")]
+        + [f"coalesce(new.{name}, old.{name}) IS DISTINCT FROM old.{name}" for name in _DETAILS]
+    )
+    connection.execute(f"""
+        CREATE OR REPLACE TEMP TABLE cfdb_rivals AS
+        SELECT rowid AS position, {COLUMNS}
+        FROM ratings SEMI JOIN {ratings} USING (user_id, item_id) WHERE {rates};
+
+        CREATE OR REPLACE TEMP TABLE cfdb_winners AS
+        SELECT new.*, old.position IS NOT NULL AS replaces
+        FROM {ratings} new LEFT JOIN {_best("cfdb_rivals")} old USING (user_id, item_id)
+        WHERE CASE WHEN old.position IS NULL THEN true
+                   WHEN (new.rating IS NULL) <> (old.rating IS NULL) THEN old.rating IS NULL
+                   WHEN new.rated_at < old.rated_at THEN false
+                   ELSE {differs} END;
+
+        DELETE FROM ratings
+        WHERE rowid IN (SELECT position
+                        FROM cfdb_rivals SEMI JOIN cfdb_winners USING (user_id, item_id))""")
+    return int(
+        connection.execute("SELECT count(*) FROM cfdb_winners WHERE replaces").fetchall()[0][0]
+    )
+
+
+def _new_counts(connection: Connection, rows: str) -> str:
+    """The events that are not stored yet, unless some of them cannot be recognised."""
+    untimed = f"(FROM {rows} WHERE rated_at IS NULL)"
+    [(count, without_basket)] = connection.execute(
+        f"SELECT count(*), count(*) - count(basket_id) FROM {untimed}"
+    ).fetchall()
+    if without_basket:
+        refuse_untimed(connection, count)
+    elif count:
+        # A basket tells an event apart as a time does, but only from rows that have one too.
+        lookalikes = f"""(FROM ratings SEMI JOIN {untimed} USING (user_id, item_id)
+                          WHERE rated_at IS NULL AND basket_id IS NULL)"""
+        refuse_untimed(connection, count, lookalikes)
+    return _unmatched_events(connection, rows, "coalesce(rating, 1)")
 
 
 def _unmatched_events(connection: Connection, rows: str, value: str = "rating") -> str:

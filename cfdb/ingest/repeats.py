@@ -1,8 +1,9 @@
 """Rows that a source holds more than once."""
 
-from cfdb.ingest.merging import COLUMNS, WINNER_FIRST
+from cfdb.ingest.appending import COLUMNS
+from cfdb.ingest.merging import WINNER_FIRST
 from cfdb.ingest.staging import PART_BITS
-from cfdb.ingest.table import Workspace, read_csv
+from cfdb.ingest.workspace import Workspace, read_csv
 
 # NumPy's sort finds repeats three times as fast as GROUP BY, which from here repays its import.
 _WORTH_NUMPY = 2_000_000

@@ -37,7 +37,7 @@ KNOWN_TYPES = {
         "interest", 0.5
     ),
     _words(f"{_THING}(view|click){_THING}|select.?item|pv|visit|browse|open|read"): Meaning(
-        "interest", 0.25
+        "interest", 0.15
     ),
     _words(
         f"{_THING}(purchase|buy|bought|order)|transaction|sale|checkout|conversion|booking|booked|"

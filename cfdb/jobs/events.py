@@ -13,7 +13,7 @@ from cfdb.store.quoting import literal
 _LARGEST_WEIGHT = 1e6
 _UNKNOWN = Meaning("unknown", 0.0)
 # The weight of a new type whose role is given alone. Interest weighs what a view does.
-_ROLE_WEIGHTS = {"interest": 0.25}
+_ROLE_WEIGHTS = {"interest": 0.15}
 
 
 def listing(connection: Connection) -> str:

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from cfdb import progress
 from cfdb.errors import Error
 from cfdb.ids import MAX_ID_LENGTH, as_id
 from cfdb.ingest import event_types, merging
+from cfdb.ingest.precedent import read_unrated
 from cfdb.interactions.events import Meaning, as_event
 from cfdb.store import schema
 from cfdb.store.engine import Connection
@@ -20,6 +22,7 @@ from cfdb.store.quoting import literal
 _SQL_TYPES = ("VARCHAR", "VARCHAR", "DOUBLE", "TIMESTAMP", "VARCHAR", "VARCHAR")
 # A time since 1970 that is larger than this is in a finer unit than seconds.
 _MOST_SECONDS = 1e10
+_COMMON_RATING_RARITY = 500
 
 
 class Event(NamedTuple):
@@ -51,7 +54,8 @@ class EventRules:
         counts = connection.execute(f"""
             SELECT rating, count(*) FROM ratings
             WHERE rating IS NOT NULL AND {merging.is_rating(types)} GROUP BY rating""").fetchall()
-        return cls(feedback, types, dict(counts))
+        unrated = read_unrated(connection)
+        return cls(feedback, types, dict(counts), unrated if isinstance(unrated, float) else None)
 
     def check(
         self,
@@ -73,10 +77,16 @@ class EventRules:
             raise Error("This database holds ratings, so a row needs a rating or an event type.")
         elif value == self.unrated:
             value = None
-        elif value is not None:
+        elif value is not None and value not in self._on_scale:
             self._refuse_stray(value)
         moment = None if time is None else _checked_time(time)
         return Event(user_id, _checked_id(item, "item"), value, moment, name, basket_id)
+
+    @cached_property
+    def _on_scale(self) -> set[float]:
+        """Stored ratings that are too common to be strays, which spares most checks NumPy."""
+        least = max(2, sum(self.rating_counts.values()) / _COMMON_RATING_RARITY)
+        return {rating for rating, count in self.rating_counts.items() if count >= least}
 
     def _refuse_stray(self, rating: float) -> None:
         """Refuse what a refresh would call a stray, were it stored."""

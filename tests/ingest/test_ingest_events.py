@@ -52,7 +52,7 @@ def test_types_baskets_and_guests_are_stored(folder):
     assert folder.query(ROWS) == STORED
     assert folder.db.events().to_numpy().tolist() == [
         ["purchase", "goal", 1, 3],
-        ["view", "interest", 0.25, 1],
+        ["view", "interest", 0.15, 1],
     ]
     assert folder.query("SELECT event FROM event_types ORDER BY 1") == [("purchase",), ("view",)]
 
@@ -60,7 +60,8 @@ def test_types_baskets_and_guests_are_stored(folder):
 @pytest.mark.parametrize("first", [["event"], ["basket"], ["event", "basket"], []])
 def test_a_stored_row_matches_its_reloaded_self_and_gains_what_it_lacked(folder, first):
     folder.load(LOG, **dict.fromkeys(first, "none"))
-    assert folder.load(LOG).added == ("basket" in first)  # The guest's row is new.
+    reloaded = folder.load(LOG, event="event_type", basket="order_id")
+    assert reloaded.added == ("basket" in first)  # The guest's row is new.
     assert [row for row in folder.query(ROWS) if row[0]] == STORED[:3]
     assert folder.load(LOG, event="none", basket="none").added == 0
 

@@ -1,6 +1,10 @@
 """Parquet, JSON, workbooks, frames and SQL databases."""
 
+import os
 import sqlite3
+import subprocess
+import sys
+import uuid
 from contextlib import closing
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
@@ -10,12 +14,14 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from ingest_support import Folder, rows
 
 from cfdb import Error
 from cfdb.ingest import load_ratings, read_pairs, read_ratings
 from cfdb.store.quoting import literal
+from cfdb.store.remote import connected
 
 NOON = datetime(2024, 1, 31, 12)
 DATA = {
@@ -201,3 +207,86 @@ def test_a_missing_sqlite_file_is_not_created(folder):
     with pytest.raises(Error, match="no database file"):
         read_pairs(f"sqlite:///{folder.path / 'typo.db'}", table="orders")
     assert not list(folder.path.iterdir())
+
+
+UUID = uuid.UUID("9f1c0d2e-0000-4000-8000-00000000002a")
+BINARY_IDS = {UUID.bytes: str(UUID), b"Zo\xc3\xab\0\0": "Zoë", b"\0\1\xff": "0001ff", b"a ": "6120"}
+WIDE_IDS = [str(10**40 + 1), str(10**40 + 2)]
+
+
+def users(source, **options):
+    return read_pairs(source, **options)["user_id"].to_pylist()
+
+
+def test_polars_objects_and_wide_integers_give_their_ids():
+    wide = pl.Series([2**100], dtype=pl.Int128)
+    frame = pl.DataFrame({"user": pl.Series([UUID], dtype=pl.Object), "item": wide, "unused": wide})
+    assert rows(read_pairs(frame)) == [(str(UUID), str(2**100))]
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        (pa.array(BINARY_IDS.keys(), pa.binary()), list(BINARY_IDS.values())),
+        (pa.array(map(Decimal, WIDE_IDS), pa.decimal256(50, 2)), WIDE_IDS),
+        (pa.array([Decimal(10**37 + 1)], pa.decimal128(38, 0)), [str(10**37 + 1)]),
+    ],
+)
+def test_binary_and_wide_ids_are_the_same_from_every_source(folder, column, expected):
+    table = pa.table({"user": column, "item": ["a"] * len(column)})
+    pq.write_table(table, folder.path / "ids.parquet")
+    mixed = pd.DataFrame({"user": [*column.to_pylist(), "x"], "item": "a"})
+    assert users(table) == users(folder.path / "ids.parquet") == users(mixed)[:-1] == expected
+
+
+def test_odd_types_in_arrow_and_parquet_load(folder):
+    halves = pa.array([4.5], pa.float32()).cast(pa.float16())
+    wide = pa.array([[Decimal(1)]], pa.list_(pa.decimal256(50, 0)))
+    table = pa.table({"user": [1], "item": [2], "rating": halves, "unused": wide})
+    pq.write_table(table.drop_columns("unused"), folder.path / "odd.parquet")
+    for source in (table, folder.path / "odd.parquet"):
+        assert rows(read_ratings(source, "rating")) == [("1", "2", 4.5, None)]
+
+
+def test_ids_that_a_float_has_rounded_are_refused():
+    with pytest.raises(Error, match=r"row 2: .* an id that was rounded"):
+        read_pairs(pd.DataFrame({"user": [1.0, 2.0**60], "item": "a"}))
+
+
+def server(variable):
+    return os.environ.get(variable) or pytest.skip(f"needs a server in ${variable}")
+
+
+def test_postgresqls_own_types_load():
+    query = f"""
+        SELECT '\\x{UUID.hex}'::bytea AS user_id, {WIDE_IDS[0]}::numeric AS item_id,
+               B'1' AS rating, moment::timestamptz AS time, 'infinity'::date AS unused
+        FROM (VALUES ('2024-01-31 21:00+09'), ('infinity')) t(moment)"""
+    loaded = rows(read_ratings(server("CFDB_TEST_POSTGRES"), "count", query=query))
+    assert loaded == [(str(UUID), WIDE_IDS[0], 1, time) for time in (NOON, None)]
+
+
+def test_mariadbs_own_types_load():
+    url, table = server("CFDB_TEST_MARIADB"), f"cfdb_test_{uuid.uuid4().hex}"
+    with connected(url, writing=True) as remote:
+        remote.exec_driver_sql(f"""
+            CREATE TABLE {table} (user BINARY(16), item DECIMAL(65), rating BIT(1), time TIMESTAMP)
+            SELECT X'{UUID.hex}' AS user, {WIDE_IDS[0]} AS item, 1 AS rating,
+                   FROM_UNIXTIME(1706702400) AS time""")
+        try:
+            loaded = rows(read_ratings(url, "rating", table=table))
+        finally:
+            remote.exec_driver_sql(f"DROP TABLE {table}")
+    assert loaded == [(str(UUID), WIDE_IDS[0], 1, NOON)]
+
+
+def test_a_duckdb_file_is_read_while_another_process_reads_it(folder):
+    path = folder.path / "source.duckdb"
+    with duckdb.connect(path) as connection:
+        connection.execute("CREATE TABLE orders AS SELECT 1 AS user, 2 AS item")
+    hold = "import duckdb, sys; c = duckdb.connect(sys.argv[1], True); print(flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", hold, path], **pipes) as reader:
+        reader.stdout.readline()
+        assert users(f"duckdb:///{path}", table="orders") == ["1"]
+        reader.communicate(b"\n")

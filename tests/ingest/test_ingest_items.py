@@ -42,7 +42,7 @@ def test_columns_get_the_type_that_all_their_values_have(folder):
 
 def test_a_load_replaces_the_catalogue_and_an_ids_last_row_wins(folder):
     folder.load_items(CATALOGUE)
-    summary = folder.load_items("sku,available\nA,no\n,yes\nB,\nA,yes\n")
+    summary = folder.load_items("sku,available\nA,no\n,yes\nB,\nA,yes\n", replace=True)
     assert (summary.read, summary.items, summary.merged, summary.skipped) == (4, 2, 1, 1)
     assert folder.query("FROM items") == [("A", None, True), ("B", None, None)]
 
@@ -92,3 +92,83 @@ def test_several_files_are_joined_by_column_name(folder):
     second = folder.write("PRICE,sku,available\n2.5,B,no\n", "b.csv")
     load_items(folder.file, [first, second])
     assert folder.query("FROM items") == [("A", None, 2, None), ("B", None, 2.5, False)]
+
+
+SHOP = "sku,title,price,zip\nA,Nuts,2,01234\nB,Tea,3,98765\nC,Jam,4,11111\n"
+HIDDEN = "SELECT list(item_id ORDER BY item_id) FROM cfdb_unavailable"
+
+
+@pytest.mark.parametrize("footer", ["Total,,1254.94,", "Grand total:,3 items,9,", "Summe,,9,"])
+def test_a_row_of_totals_is_skipped_and_counted(folder, footer):
+    summary = folder.load_items(f"{SHOP}Total,Total yogurt,1,\n{footer}\n")
+    assert (summary.items, summary.skipped) == (4, 1)
+
+
+def test_later_rows_of_an_item_do_not_blank_its_cells(folder):
+    folder.load_items("Handle,Title,Image\nmug,Mug,a.jpg\nmug,,b.jpg\npot,Pot,\n")
+    assert folder.query("FROM items") == [("mug", "Mug", "b.jpg"), ("pot", "Pot", None)]
+
+
+def test_recboles_types_are_no_part_of_a_name(folder):
+    folder.load_items("item_id:token\tmovie_title:token_seq\n1\tToy Story\n")
+    assert folder.query("FROM items") == [("1", "Toy Story")]
+
+
+def test_an_item_that_left_the_catalogue_is_hidden_until_it_returns(folder):
+    without_jam = SHOP.removesuffix("C,Jam,4,11111\n")
+    folder.load_items(SHOP)
+    assert folder.load_items(without_jam).removed == 1
+    assert folder.load_items(without_jam).removed == 0
+    assert folder.query(HIDDEN) == [(["C"],)]
+    folder.load_items("sku\nC\n", update=True)
+    assert folder.query("FROM cfdb_removed") == []
+    folder.load_items(without_jam)
+    folder.load_items("sku\nZ\n", replace=True)
+    assert folder.query(HIDDEN) == [(None,)]
+
+
+def test_a_delta_does_not_replace_the_catalogue(folder):
+    folder.load_items(SHOP)
+    with pytest.raises(
+        Error, match=r"remove 2 of the catalogue's 3 items(?s:.*)--update.*--replace"
+    ):
+        folder.load_items("sku,price\nA,9\n")
+    assert folder.query("SELECT count(*) FROM items") == [(3,)]
+
+
+def test_an_update_changes_only_its_items_and_columns(folder):
+    folder.load_items(SHOP)
+    folder.load_items("SKU,Price,zip,available\nA,2.5,22222,no\nD,7,,yes\n", update=True)
+    folder.load_items("sku,price\nB,\n", update=True)
+    assert folder.query("FROM items ORDER BY item_id") == [
+        ("A", "Nuts", 2.5, "22222", False),
+        ("B", "Tea", None, "98765", None),
+        ("C", "Jam", 4, "11111", None),
+        ("D", None, 7, None, True),
+    ]
+
+
+def test_one_file_of_an_update_does_not_blank_anothers_columns(folder):
+    folder.load_items(SHOP)
+    files = [
+        folder.write("sku,price\nA,9\n", "a.csv"),
+        folder.write("sku,title\nB,Chai\n", "b.csv"),
+    ]
+    load_items(folder.file, files, update=True)
+    assert folder.query("SELECT title, price FROM items") == [("Nuts", 9), ("Chai", 3), ("Jam", 4)]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "hidden"),
+    [
+        ("in_stock", ["no", "yes", ""], ["0"]),
+        ("In Stock", ["0", "17", "0.0"], ["0", "2"]),
+        ("availability", ["Out of stock", "preorder", "https://schema.org/SoldOut"], ["0", "2"]),
+        ("stock_status", ["outofstock", "instock", "onbackorder"], ["0"]),
+        ("available_colors", ["0", "1", "no"], None),
+    ],
+)
+def test_a_column_about_stock_keeps_its_name_and_hides_on_a_clear_no(folder, name, cells, hidden):
+    lines = "".join(f"{at},{cell}\n" for at, cell in enumerate(cells))
+    assert list(folder.load_items(f"sku,{name}\n{lines}").types) == [name]
+    assert folder.query(HIDDEN) == [(hidden,)]

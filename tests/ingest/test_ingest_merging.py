@@ -155,7 +155,7 @@ def test_an_interrupted_replace_leaves_the_ratings(folder, monkeypatch):
         raise KeyboardInterrupt
 
     folder.load("p,X,4\n")
-    monkeypatch.setattr(merging, "insert", interrupt)
+    monkeypatch.setattr(merging, "append", interrupt)
     with pytest.raises(KeyboardInterrupt):
         folder.load("q,Y,1\n", replace=True)
     assert folder.ratings() == [("p", "X", 4)]

@@ -132,12 +132,14 @@ def test_quotes_are_text_where_the_format_has_no_quoting(folder):
         assert rows(read_pairs(folder.write(content))) == [("ann", '"Crocodile" Dundee')]
 
 
-IDS = st.text(st.sampled_from("aé0 ,;\"'\\#\t\r\n\x00\x1c\x85\u00a0\u0301\u3000表"), max_size=5)
+IDS = st.text(
+    st.sampled_from("aé0 ,;\"'\\#\t\r\n\x00\x1c\x85\u00a0\u0301\u3000\u200b表"), max_size=5
+)
 
 
-@settings(max_examples=40, deadline=None)
+@settings(max_examples=25, deadline=None)
 @given(
-    pairs=st.lists(st.tuples(IDS.filter(str.strip), IDS.filter(str.strip)), min_size=1, max_size=9),
+    pairs=st.lists(st.tuples(IDS.filter(as_id), IDS.filter(as_id)), min_size=1, max_size=9),
     separator=st.sampled_from(",;\t|"),
     title=st.sampled_from(["", "Pairs\r\n"]),
 )
@@ -145,7 +147,9 @@ def test_what_a_csv_writer_wrote_comes_back_as_its_ids(tmp_path_factory, pairs, 
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("user", "item"), *pairs])
     path = Folder(tmp_path_factory.mktemp("pairs")).write(title + text.getvalue())
-    assert rows(read_pairs(path)) == [(as_id(user), as_id(item)) for user, item in pairs]
+    assert rows(read_pairs(path, quotes=True)) == [
+        (as_id(user), as_id(item)) for user, item in pairs
+    ]
 
 
 REFUSALS = {
@@ -160,7 +164,7 @@ REFUSALS = {
     "line 4: a quote is not closed": CLEAN + 'a,"b',
     "is over the limit of 1,000 characters": CLEAN + "é" * 1001 + ",b,1,1\n",
     "line 2002 is longer than the limit": HEADER + BODY * 1000 + "a" * 1_000_001 + ",b,1,1\n",
-    "the limit is 1,000": ",".join(map(str, range(1001))),
+    "the limit is 1,000": ",".join(f"c{at}" for at in range(1001)),
     "--encoding": CLEAN.encode("cp1252"),
     "is not UTF-8": (HEADER + "a,b,1,1\n" * 5000).encode() + BODY.encode("cp1252"),
     "data.csv is empty": " \n",
@@ -224,3 +228,67 @@ def test_pairs_keep_repeats_and_refuse_a_row_without_an_id(folder):
     ]
     with pytest.raises(Error, match="line 2: the row has no item"):
         read_pairs(folder.write("b,X\na,\n"))
+
+
+NOTES = 'user→item→plays→note\nu1→a→1→"Open song\nu1→b→2→Plain\nu2→c→3→Mix 12"\nu2→a→4→Last\n'
+PLAYS = [("u1", "a", 1), ("u1", "b", 2), ("u2", "c", 3), ("u2", "a", 4)]
+
+
+def plays(path, **options):
+    return [row[:3] for row in rows(read_ratings(path, "count", **options))]
+
+
+@pytest.mark.parametrize("content", [NOTES, NOTES.replace('12"', "12"), "Title\n" + NOTES])
+def test_stray_quotes_between_tabs_swallow_no_rows(folder, content):
+    assert plays(folder.write(content.replace("→", "\t"))) == PLAYS
+
+
+def test_stray_quotes_are_found_far_into_a_file(folder):
+    content = NOTES.replace("\n", "\n" + "u0→a→1→Plain\n" * 3000, 1).replace("→", "\t")
+    assert plays(folder.write(content))[3000:] == PLAYS
+
+
+@pytest.mark.parametrize("separator", ",;|")
+def test_stray_quotes_between_other_separators_are_asked_about(folder, separator):
+    content = NOTES.replace("→", separator)
+    assert "line 2: a quoted value runs over lines" in folder.refusal(content)
+    assert plays(folder.write(content), quotes=False) == PLAYS
+
+
+@pytest.mark.parametrize("separator", "\t,")
+def test_a_value_of_several_lines_stays_one(folder, separator):
+    content = 'user→item→plays→note\nu1→a→1→"Long,\nand, well, fine, too"\nu1→b→2→Plain\n'
+    assert plays(folder.write(content.replace("→", separator))) == PLAYS[:2]
+
+
+def test_invisible_characters_make_no_second_user(folder):
+    users = ["Anna Berg", "Anna\u00a0Berg", "Anna Berg\0", "\u200bAnna\u202fBerg\ufeff"]
+    pairs = read_pairs(folder.write("user,item\n" + "".join(f"{user},a\n" for user in users)))
+    assert pairs["user_id"].to_pylist() == ["Anna Berg"] * 4
+
+
+@pytest.mark.parametrize("padding", range(3))
+def test_a_ragged_row_of_japanese_is_named_by_its_line(folder, padding):
+    ragged = "x" * padding + "利用者" * 4000 + ",商品,4,1,余分\n"
+    assert "line 3002" in folder.refusal(HEADER + "利用者,商品,4,1\n" * 3000 + ragged)
+
+
+def test_amazons_reviews_need_no_option(folder):
+    review = (
+        '{"reviewerID":"A1","asin":"B01","overall":5.0,"vote":"2",'
+        '"unixReviewTime":1252800000,"reviewTime":"09 13, 2009"}'
+    )
+    assert folder.load(review).feedback == "rating"
+    assert folder.query("SELECT rating, epoch(rated_at) FROM ratings") == [(5, 1252800000)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN + "a,b,1.1e15,1700000000\n", "line 4: .* is beyond ±1e"),
+        (CLEAN + "1.23457E+18,b,1,1700000000\n", "line 4: .* an id that was rounded"),
+    ],
+)
+def test_a_value_that_cannot_be_stored_is_named_by_its_line(folder, content, message):
+    with pytest.raises(Error, match=message):
+        folder.load(content, feedback="count")

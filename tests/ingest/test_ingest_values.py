@@ -88,6 +88,9 @@ def test_spellings_of_one_moment(read):
         "2024-01-31T17:05:00+02:00",
         "2024-01-31 09:35:00 -0530",
         "2024-02-01 00:05:00+09",
+        "2024-01-31 15:05:00 +0000 UTC",
+        "2024-02-01 00:05:00.000 +0900 JST m=+0.25",
+        "2024-01-31T16:05:00+01:00[Europe/Paris]",
         " 2024/1/31 15:05 ",
         "2024年1月31日 15:05",
         "20240131T15:05:00",
@@ -119,6 +122,10 @@ def test_spellings_of_one_moment(read):
         (["45322,5"], {}, datetime(2024, 1, 31, 12)),
         (["60", "50000"], {}, datetime(1970, 1, 1, 0, 1)),
         (["NULL"], {}, None),
+        (["0", "2024-01-31"], {}, None),
+        (["infinity"], {}, None),
+        (["45322", "2024-02-01"], {}, datetime(2024, 1, 31)),
+        (["13/02/24", "20/03/24"], {}, datetime(2024, 2, 13)),
     ],
 )
 def test_times_that_their_column_settles(read, cells, options, expected):
@@ -136,7 +143,11 @@ def test_times_that_their_column_settles(read, cells, options, expected):
         (["2024-01-31 15:05:00 IST"], "is not a time"),
         (["15:05"], "is not a time"),
         (["Jan 2024"], "is not a time"),
-        (["infinity"], "is not a time"),
+        (["29-01-2021 07:01", "81"], 'line 3: "81" .* is not a time'),
+        (["1611903660", "-1"], 'line 3: "-1" .* is not a time'),
+        (["1611903660", "21611"], 'line 3: "21611" .* is not a time'),
+        (["20210129", "81"], 'line 3: "81" .* is not a time'),
+        (["24/01/31", "24/02/01"], "--date-order dmy or --date-order ymd"),
         (["1e30"], "is not a time"),
     ],
 )

@@ -5,8 +5,9 @@ from itertools import islice
 from pathlib import Path
 
 from cfdb.errors import Error
-from cfdb.ingest.table import Column, Table, Workspace
-from cfdb.ingest.text import lines
+from cfdb.ingest.readers.text import lines
+from cfdb.ingest.table import Column, Table
+from cfdb.ingest.workspace import Workspace
 from cfdb.store.quoting import literal
 
 

@@ -6,16 +6,18 @@ import pandas as pd
 import pyarrow as pa
 
 from cfdb.errors import Error
-from cfdb.ingest.table import Table, Workspace, cell_text
+from cfdb.ingest.readers.arrow import as_texts, readable
+from cfdb.ingest.table import Table
+from cfdb.ingest.workspace import Workspace
 
 _NAME = "the frame"
 
 
 def read_frame(frame: Any, work: Workspace) -> Table:
     if isinstance(frame, pd.DataFrame):
-        frame = _from_pandas(frame)
+        frame = _from_pandas(frame, work.options.layout == "wide")
     elif hasattr(frame, "collect_schema"):
-        frame = frame.lazy().collect().to_arrow()
+        frame = _from_polars(frame.lazy().collect())
     elif hasattr(frame, "__arrow_c_stream__") and not isinstance(frame, pd.Series):
         frame = pa.table(frame)
     else:
@@ -31,30 +33,40 @@ def read_frame(frame: Any, work: Workspace) -> Table:
     if [name.removeprefix("column_") for name in names] == positions:
         names = [""] * len(names)
     view = work.new_name()
-    work.connection.register(view, frame.rename_columns(positions))
-    return work.typed_table(_NAME, view, names)
+    work.connection.register(view, readable(frame).rename_columns(positions))
+    return Table.typed(_NAME, work.connection, view, names)
 
 
-def _from_pandas(frame: pd.DataFrame) -> pa.Table:
+def _from_pandas(frame: pd.DataFrame, is_matrix: bool) -> pa.Table:
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    if levels:
+    if is_matrix and (levels or not frame.index.equals(pd.RangeIndex(len(frame)))):
+        items = frame.columns.get_level_values(-1)  # pivot_table may add a level of one name.
+        frame = frame.set_axis(items, axis=1).rename_axis("").reset_index()
+    elif levels:
         frame = frame.reset_index(levels)
-    arrays = [_array(column) for _, column in frame.items()]
+    arrays = [_pandas_array(column) for _, column in frame.items()]
     return pa.Table.from_arrays(arrays, names=[str(name) for name in frame.columns])
 
 
-def _array(column: pd.Series) -> Any:
-    """A column in its own type; as text if it mixes types, or has one that DuckDB lacks."""
+def _pandas_array(column: pd.Series) -> Any:
+    """A column in its own type; as text if it mixes types, or has one that Arrow lacks."""
     try:
         array = pa.array(column, from_pandas=True)
-        if pa.types.is_float16(array.type):
-            return array.cast(pa.float32())
         # Arrow gives all of a column of datetime objects the zone, or none, of the first.
         mixed_zones = column.dtype == object and pa.types.is_timestamp(array.type)
         if not mixed_zones and not isinstance(array.type, pa.BaseExtensionType):
             return array
     except (pa.ArrowException, OverflowError, TypeError):
         pass
-    return pa.array(
-        [cell_text(value) for value in column], pa.string(), mask=column.isna().to_numpy()
-    )
+    return as_texts(column.astype(object).where(column.notna(), None))
+
+
+def _from_polars(frame: Any) -> pa.Table:
+    """Arrow has no 128-bit integers, and would be given the addresses of Python's objects."""
+    arrays = [
+        as_texts(column.to_list())
+        if any(name in str(column.dtype) for name in ("Object", "Int128"))
+        else column.to_arrow()
+        for column in frame.get_columns()
+    ]
+    return pa.Table.from_arrays(arrays, names=frame.columns)

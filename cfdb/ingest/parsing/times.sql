@@ -4,7 +4,9 @@ WITH parts AS (
            regexp_extract(
                lower(regexp_replace(text, '[\pZ\s]+', ' ', 'g')),
                '^(.*?)(?:(?:t| at |[ :_])(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)?'
-               || ' ?(?:z|utc|gmt)? ?(?:([+-])(\d\d?):?(\d\d)?)?(?: \(.*\))?( \d{4})?)?$',
+               || ' ?(?:z|utc|gmt)? ?(?:([+-])(\d\d?):?(\d\d)?'
+               -- After an offset, the zone's name adds nothing; nor does the clock that Go appends.
+               || '(?: [a-z]{1,5}| [+-]\d+| ?\[.*\])?(?: m=\S+)?)?(?: \(.*\))?( \d{4})?)?$',
                ['day', 'hour', 'minute', 'second', 'half', 'sign', 'hours', 'minutes', 'year']) AS part
     FROM texts),
 words AS (

@@ -8,19 +8,22 @@ from typing import Any
 
 from cfdb import progress
 from cfdb.errors import Error
-from cfdb.ingest.grid import SAMPLE_ROWS, Grid, Record, find_layout
-from cfdb.ingest.table import Table, Workspace, cell_text, quoted
+from cfdb.ingest.parsing.cells import cell_text
+from cfdb.ingest.readers.grid import Grid, find_outline
+from cfdb.ingest.table import SAMPLE_ROWS, Record, Table
+from cfdb.ingest.wording import quoted
+from cfdb.ingest.workspace import Workspace
 
 
 def read_sheet(name: str, path: Path, work: Workspace) -> Table:
     """The sheet that was asked for, or the only one that holds such a table."""
     sheets = _sheets(name, path, work.options.sheet)
-    layouts = {
-        title: find_layout(list(islice(_records(rows), SAMPLE_ROWS)), work)
+    outlines = {
+        title: find_outline(list(islice(_records(rows), SAMPLE_ROWS)), work)
         for title, rows in sheets.items()
     }
-    filled = [title for title, layout in layouts.items() if layout.names]
-    fitting = [title for title in filled if layouts[title].is_named] or filled
+    filled = [title for title, outline in outlines.items() if outline.names]
+    fitting = [title for title in filled if outlines[title].is_named] or filled
     if not fitting:
         raise Error(f"{name} is empty.")
     if len(fitting) > 1:
@@ -29,8 +32,7 @@ def read_sheet(name: str, path: Path, work: Workspace) -> Table:
     title = fitting[0]
     if len(filled) > 1:
         progress.note(f"{name}: reading the sheet {quoted(title)}.")
-    grid = Grid(name, "row", partial(_records, sheets[title]), layouts[title])
-    return grid.table(grid.spool(work))
+    return Grid(name, "row", partial(_records, sheets[title]), outlines[title]).table(work)
 
 
 def _sheets(name: str, path: Path, chosen: str | None) -> dict[str, list[list[Any]]]:

@@ -7,8 +7,10 @@ from typing import Any
 
 from cfdb import progress
 from cfdb.errors import Error
-from cfdb.ingest.files import STDIN, expand, read_file
-from cfdb.ingest.table import Table, Workspace
+from cfdb.ingest.readers.files import STDIN, expand, read_file
+from cfdb.ingest.readers.layouts import unpivoted
+from cfdb.ingest.table import Table
+from cfdb.ingest.workspace import Workspace
 
 # Mistyped URLs too, or "no such file" would show their passwords.
 _URL = re.compile(r"://|^[\w+]{2,}:/|:.*@|(password|pwd)=", re.IGNORECASE | re.DOTALL)
@@ -16,16 +18,21 @@ _URL = re.compile(r"://|^[\w+]{2,}:/|:.*@|(password|pwd)=", re.IGNORECASE | re.D
 
 def tables(source: Any, work: Workspace) -> Iterator[Table]:
     """One table for each file, frame or query, read as it is asked for."""
+    for table in _tables(source, work):
+        yield unpivoted(table, work) if work.options.needs_unpivot else table
+
+
+def _tables(source: Any, work: Workspace) -> Iterator[Table]:
     if isinstance(source, list | tuple):
         if not source or any(isinstance(part, list | tuple | dict) for part in source):
             raise Error("A list of sources holds paths or frames. For rows, pass a DataFrame.")
         for part in source:
-            yield from tables(part, work)
+            yield from _tables(part, work)
         return
     if hasattr(source, "render_as_string"):
         source = source.render_as_string(hide_password=False)
     if isinstance(source, str) and _URL.search(source) and not os.path.exists(source):  # noqa: PTH110
-        from cfdb.ingest.databases import read_database
+        from cfdb.ingest.readers.databases import read_database
 
         yield read_database(source, work)
     elif work.options.table is not None or work.options.query is not None:
@@ -40,6 +47,6 @@ def tables(source: Any, work: Workspace) -> Iterator[Table]:
             )
             yield read_file(name, work)
     else:
-        from cfdb.ingest.frames import read_frame
+        from cfdb.ingest.readers.frames import read_frame
 
         yield read_frame(source, work)

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TextIO
 
 from cfdb.errors import Error
-from cfdb.ingest.table import MAX_LINE_LENGTH, Workspace
+from cfdb.ingest.table import MAX_LINE_LENGTH
+from cfdb.ingest.workspace import Workspace
 
 
 def as_utf8(name: str, path: Path, head: bytes, work: Workspace) -> Path:

@@ -1,6 +1,7 @@
 """Files, told apart by their first bytes, since standard input and downloads have no suffix."""
 
 import bz2
+import errno
 import glob
 import gzip
 import lzma
@@ -17,16 +18,19 @@ from typing import Any
 import duckdb
 
 from cfdb.errors import Error
-from cfdb.ingest.delimited import read_delimited
-from cfdb.ingest.json_rows import read_json
-from cfdb.ingest.sheets import read_sheet
-from cfdb.ingest.table import Table, Workspace, parquet, unreadable
-from cfdb.ingest.text import as_utf8
+from cfdb.ingest.readers.delimited import read_delimited
+from cfdb.ingest.readers.json_rows import read_json
+from cfdb.ingest.readers.parquet import read_parquet_file
+from cfdb.ingest.readers.sheets import read_sheet
+from cfdb.ingest.readers.text import as_utf8
+from cfdb.ingest.table import Table, unreadable
+from cfdb.ingest.workspace import Workspace
 
 STDIN = "standard input"
 _ZIP = rb"PK\x03\x04"
 _OLD_EXCEL = rb"\xd0\xcf\x11\xe0"
 _DATABASE = rb"SQLite format 3\0|.{8}DUCK[^ -~]"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, RuntimeError)
 
 
@@ -52,29 +56,27 @@ def read_file(name: str, work: Workspace) -> Table:
             name = STDIN
             path = _copied(sys.stdin.buffer, work)
         elif path.is_file():
-            # Under a plain name, DuckDB finds no glob or compression in it.
-            link = work.new_path()
-            link.symlink_to(path.resolve())
-            path = link
+            path = _plainly_named(path, work)
         else:
             with path.open("rb") as pipe:
                 path = _copied(pipe, work)
         path = _unpacked(path, work)
     except _DAMAGE as error:
+        if getattr(error, "errno", None) in _NO_ROOM:
+            raise  # That is the temporary folder's fault, and the workspace names it.
         raise Error(
             f"{name} cannot be read: {getattr(error, 'strerror', None) or error}."
         ) from None
     try:
         return _read(name, path, work)
-    except (duckdb.InvalidInputException, duckdb.IOException) as error:
+    except (duckdb.InvalidInputException, duckdb.IOException, UnicodeDecodeError) as error:
         raise unreadable(name, error) from None
 
 
 def _read(name: str, path: Path, work: Workspace) -> Table:
     head = _head(path)
     if head.startswith(b"PAR1\x15"):
-        relation = parquet(path)
-        return work.typed_table(name, relation, work.connection.sql(f"FROM {relation}").columns)
+        return read_parquet_file(name, path, work)
     if re.match(_ZIP + b"|" + _OLD_EXCEL, head):
         return read_sheet(name, path, work)
     if re.match(_DATABASE, head, re.DOTALL):
@@ -83,6 +85,16 @@ def _read(name: str, path: Path, work: Workspace) -> Table:
     if opening := re.match(rb'\s*(\[\s*)?\{\s*"', _head(path)):
         return read_json(name, path, work, is_array=bool(opening[1]))
     return read_delimited(name, path, work)
+
+
+def _plainly_named(path: Path, work: Workspace) -> Path:
+    """The file under a name in which DuckDB finds no glob and no compression."""
+    link = work.new_path()
+    try:
+        link.symlink_to(path.resolve())
+    except (OSError, NotImplementedError):  # Windows keeps links for privileged users.
+        shutil.copyfile(path, link)
+    return link
 
 
 def _unpacked(path: Path, work: Workspace) -> Path:

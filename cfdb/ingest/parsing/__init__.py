@@ -1,0 +1,1 @@
+"""What columns and cells mean: roles, ids, numbers and times."""

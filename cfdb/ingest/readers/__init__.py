@@ -1,0 +1,1 @@
+"""A file for each kind of source. `sources.tables` turns any of them into tables."""

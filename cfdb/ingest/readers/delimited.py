@@ -1,0 +1,110 @@
+"""CSV and its relatives.
+
+DuckDB reads a regular file. Python's csv module reads the first lines of every file, and all of
+one that DuckDB refuses, since it takes mixed line ends and knows each row's true line number.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from cfdb import progress
+from cfdb.errors import Error
+from cfdb.ingest.readers.grid import Grid, Outline, find_outline
+from cfdb.ingest.readers.splitting import split_records
+from cfdb.ingest.readers.text import lines
+from cfdb.ingest.table import MAX_LINE_LENGTH, SAMPLE_ROWS, Record, Table
+from cfdb.ingest.workspace import Workspace, read_csv
+from cfdb.store.quoting import literal
+
+# Where two fit, the earlier is the less likely to stand inside a value.
+_SEPARATORS = ("\t", "::", ";", ",", "|", " ")
+_PROGRESS_LINES = 500_000
+
+
+def read_delimited(name: str, path: Path, work: Workspace) -> Table:
+    head = list(islice(lines(name, path), 10 * SAMPLE_ROWS))
+    separator, outline = _find_separator(head, work)
+    quotes = work.options.quotes if len(separator) == 1 else False
+    grid = Grid(name, "line", lambda: _whole_records(name, path, separator, quotes), outline)
+    # DuckDB would misread what is above the table, the empty lines of a single column, and a
+    # quote behind several spaces.
+    is_odd = outline.first or not head[0].strip() or len(outline.names) == 1
+    if is_odd or any('  "' in line for line in head):
+        return replace(grid.table(work), separator=separator)
+    return replace(grid.table(work, _query(path, separator, outline, quotes)), separator=separator)
+
+
+def commonest_separator(texts: list[str]) -> str | None:
+    """The separator in lines of any length. Spaces count only where the others are rare."""
+    counts = {each: sum(each in text.strip() for text in texts) for each in _SEPARATORS}
+    counts[" "] = -(-counts[" "] // 10)
+    best = max(counts, key=counts.__getitem__)
+    return best if counts[best] else None
+
+
+def _query(path: Path, separator: str, outline: Outline, quotes: bool | None) -> str:
+    names = [f"c{index}" for index in range(len(outline.names))]
+    quote = literal("" if quotes is False else '"')
+    settings = f"""header = {outline.has_header}, delim = {literal(separator)}, quote = {quote},
+                   escape = {quote}, max_line_size = {MAX_LINE_LENGTH}, compression = 'none'"""
+    fault = "NULL"
+    if quotes is None and _has_quotes(path):
+        # Two stray quotes make one cell of the rows between them. Python's reader looks closer.
+        rows = " OR ".join(
+            f"holds_rows({each}, {literal(separator)}, {len(names)})" for each in names
+        )
+        fault = f"CASE WHEN {rows} THEN error('A cell may hold rows.') END"
+    return f"SELECT *, ({fault})::VARCHAR AS fault FROM {read_csv(path, names, settings)}"
+
+
+def _has_quotes(path: Path) -> bool:
+    with path.open("rb") as file:
+        return any(b'"' in block for block in iter(lambda: file.read(2**20), b""))
+
+
+def _find_separator(head: list[str], work: Workspace) -> tuple[str, Outline]:
+    # The lines of a catalogue may be sentences, which are not to be split at spaces.
+    usual = commonest_separator(head) if "user" in work.choices else None
+    usual = usual or ","
+    if work.options.separator:
+        candidates = [work.options.separator.replace("\\t", "\t")]
+    else:
+        text = "".join(head)
+        candidates = [each for each in _SEPARATORS if each in text or each == usual]
+    if work.options.layout == "wide" and len(candidates) > 1:
+        candidates = [_matrix_separator(head, candidates)]
+    outlines = {
+        each: find_outline(
+            list(islice(split_records(head, each, work.options.quotes), SAMPLE_ROWS)), work
+        )
+        for each in candidates
+    }
+
+    def merit(separator: str) -> tuple[bool, bool, bool]:
+        regular = outlines[separator].is_regular
+        # Any sentence splits at spaces, so names alone do not speak for them.
+        named = outlines[separator].is_named and (regular or separator != " ")
+        return named, regular, not regular and separator == usual
+
+    best = max(candidates, key=merit)
+    return best, outlines[best]
+
+
+def _matrix_separator(head: list[str], candidates: list[str]) -> str:
+    """The first that is in most lines. Decimal commas may outnumber the true separator."""
+    return next(
+        (each for each in candidates if 2 * sum(each in line for line in head) > len(head)),
+        candidates[0],
+    )
+
+
+def _whole_records(name: str, path: Path, separator: str, quotes: bool | None) -> Iterator[Record]:
+    """A file's records. Past a quote that swallows lines there is no telling them apart."""
+    for record in split_records(lines(name, path), separator, quotes):
+        if record.fault and len(record.cells) > 1:
+            raise Error(f"{name}, line {record.line}: {record.fault}.")
+        if record.line % _PROGRESS_LINES == 0:
+            progress.step(f"Reading {name}", record.line)
+        yield record
