@@ -4,29 +4,41 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cfdb.errors import Busy, Error
+from cfdb.ids import as_id
 
 if TYPE_CHECKING:
     from cfdb.arrays import nearest, similarity
+    from cfdb.bundle import SAMPLE
     from cfdb.database import Database, connect
-    from cfdb.recommender import Recommendation, Recommender
+    from cfdb.models.choosing import all_settings
+    from cfdb.recommender import Recommender
+    from cfdb.serving.request import list_options
+    from cfdb.serving.results import Recommendation
 
 __all__ = [
+    "SAMPLE",
     "Busy",
     "Database",
     "Error",
     "Recommendation",
     "Recommender",
+    "all_settings",
+    "as_id",
     "connect",
+    "list_options",
     "nearest",
     "similarity",
 ]
 
 # Imported on first use, so that a query does not wait for numba, nor `nearest` for DuckDB.
 _HOMES = {
+    "SAMPLE": "bundle",
     "Database": "database",
-    "Recommendation": "recommender",
+    "Recommendation": "serving.results",
     "Recommender": "recommender",
+    "all_settings": "models.choosing",
     "connect": "database",
+    "list_options": "serving.request",
     "nearest": "arrays",
     "similarity": "arrays",
 }

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from cfdb.domains import number, one_of, read_value, whole
 from cfdb.errors import Error
 from cfdb.kernels.compressing import compress
 from cfdb.kernels.dense import DenseSearch, is_dense
@@ -15,7 +16,7 @@ from cfdb.kernels.rows import Rows
 from cfdb.kernels.search import Search
 from cfdb.kernels.threads import offsets_of, thread_count
 from cfdb.limits import require_memory
-from cfdb.settings import number, one_of, read_value, remember, resolve, whole
+from cfdb.models.choosing import remember, resolve
 
 LARGEST_VALUE = 1e15
 _BYTES_PER_SIMILARITY = 8  # a float64, or a float32 and its column
@@ -162,7 +163,8 @@ def _problem(
             )
         matrix, candidates = sparse.vstack([others, matrix], format="csr"), others.shape[0]
     rows = Rows.of(matrix)
-    terms = METRICS[metric].prepare(rows, **settings.parameters)
+    arguments = {name: settings.value(name) for name in METRICS[metric].parameters}
+    terms = METRICS[metric].prepare(rows, **arguments)
     return _Problem(rows, terms, min_overlap, shrink, threads, candidates)
 
 

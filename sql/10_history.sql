@@ -1,22 +1,123 @@
--- The value of a pair, over its rows: the total of its counts, or its latest rating.
-CREATE OR REPLACE MACRO cfdb_value(amount, moment, row_number) AS
--- if counts
-sum(coalesce(amount, 1));
--- end
--- if ratings
--- By time, none being earliest, and then by row. One number compares faster than a pair.
-arg_max(amount, coalesce(epoch_us(moment), -9e18::BIGINT)::HUGEINT * 1e12::BIGINT + row_number);
--- end
+-- What an event type means if `event_types` does not say. The patterns are in interactions/events.py.
+CREATE OR REPLACE MACRO cfdb_known_meaning(type_name) AS
+CASE
+    /* a branch for each known type */
+    ELSE {'role': 'ignore', 'weight': 1}
+END::STRUCT(role VARCHAR, weight DOUBLE);
+
+-- Every user's rows, with their meaning. An undo of interest has the role `removal`.
+CREATE OR REPLACE VIEW cfdb_events AS
+SELECT user_id, item_id, rating, rated_at, basket_id, position,
+       if(meaning.role = 'undo' AND regexp_matches(lower(event), /* what undoes interest */),
+          'removal', meaning.role) AS role,
+       meaning.weight
+FROM (
+    SELECT user_id, item_id, rating, rated_at, basket_id, ratings.rowid AS position, event,
+           CASE WHEN event IS NULL THEN {'role': 'goal', 'weight': 1}
+                WHEN types.role IS NOT NULL THEN {'role': types.role, 'weight': types.weight}
+                ELSE cfdb_known_meaning(lower(event))
+           END AS meaning
+    FROM main.ratings LEFT JOIN main.event_types types USING (event)
+    WHERE user_id IS NOT NULL
+);
+
+-- A weighted total, less the share of its units that was cancelled.
+CREATE OR REPLACE MACRO cfdb_net(weighted, units, cancelled) AS
+CASE WHEN cancelled <= 0 THEN weighted
+     WHEN units > cancelled THEN weighted * (1 - cancelled / units)
+     ELSE 0
+END;
+
+-- One row for each user and item of a CTE like cfdb_events, as kernels/pairs.py has it.
+-- `signal` is evidence that is no value: a dislike, or interest among ratings.
+CREATE OR REPLACE MACRO cfdb_pairs_of(events_cte) AS TABLE
+WITH cfdb_units AS (
+         -- if counts
+         SELECT *, coalesce(rating, 1) AS units
+         -- end
+         -- if ratings
+         SELECT *, 1::DOUBLE AS units
+         -- end
+         FROM query_table(events_cte)
+     ),
+     cfdb_totals AS (
+         SELECT user_id, item_id,
+                sum(if(role = 'goal', units, 0)) AS goals,
+                sum(if(role = 'undo', abs(units) * weight, 0)) AS undone,
+                sum(if(role = 'interest', units, 0)) AS interests,
+                sum(if(role = 'removal', abs(units) * weight, 0)) AS removed,
+                sum(if(role = 'interest', units * weight, 0)) AS weighted_interest,
+                max(if(role = 'dislike', greatest(weight, 1e-9), 0)) AS dislike,
+                -- if counts
+                sum(if(role = 'goal', units * weight, 0)) AS weighted_goal,
+                -- end
+                -- if ratings
+                -- By time, none being earliest, and then by row. One number compares fastest.
+                arg_max(if(role = 'goal', rating, NULL),
+                        coalesce(epoch_us(rated_at), -9e18::BIGINT)::HUGEINT * 1e13::BIGINT + position)
+                    AS latest,
+                -- end
+                bool_or(role IN ('goal', 'undo')) AS is_taken,
+                bool_or(role = 'cart') AS in_cart,
+                max(if(role = 'ignore', NULL, rated_at)) AS rated_at,
+                max(if(role = 'ignore', NULL, moment)) AS moment,
+                sum(faded) AS faded
+         FROM cfdb_units
+         GROUP BY user_id, item_id
+         HAVING bool_or(role <> 'ignore')
+     ),
+     cfdb_netted AS (
+         SELECT *, cfdb_net(weighted_interest, interests, removed) AS interest,
+                -- if counts
+                cfdb_net(weighted_goal, goals, undone) AS goal
+                -- end
+                -- if ratings
+                if(goals > undone, latest, NULL) AS goal
+                -- end
+         FROM cfdb_totals
+     )
+SELECT user_id, item_id, rated_at, moment, faded, is_taken, in_cart, goals > undone AS is_reached,
+       -- if counts
+       CASE WHEN dislike > 0 THEN 0 WHEN interest > 0 THEN greatest(goal, 0) + interest ELSE goal END
+           AS rating,
+       (-dislike)::FLOAT AS signal
+       -- end
+       -- if ratings
+       goal AS rating,
+       CASE WHEN dislike > 0 THEN -dislike
+            WHEN interest > 0 AND goal IS NULL THEN least(interest, 1)
+            ELSE 0
+       END::FLOAT AS signal
+       -- end
+FROM cfdb_netted;
 
 -- One row per pair.
 CREATE OR REPLACE VIEW history AS
-SELECT user_id, item_id, cfdb_value(rating, rated_at, rowid) AS rating, max(rated_at) AS rated_at
-FROM main.ratings
-GROUP BY user_id, item_id;
+WITH cfdb_rows AS (SELECT *, NULL AS moment, NULL::DOUBLE AS faded FROM main.cfdb_events)
+SELECT user_id, item_id, rating, rated_at FROM cfdb_pairs_of('cfdb_rows');
 
--- The same for the users in a CTE. A join with the view would group every user's rows first.
-CREATE OR REPLACE MACRO cfdb_history_of(users_cte) AS TABLE
-SELECT user_id, item_id, cfdb_value(rating, rated_at, rowid) AS rating
-FROM main.ratings
-WHERE user_id IN (FROM query_table(users_cte))
-GROUP BY user_id, item_id;
+-- One user's rows.
+CREATE OR REPLACE MACRO cfdb_rows_of(who) AS TABLE
+FROM (
+    FROM main.cfdb_events cfdb_renamed(
+        cfdb_user, cfdb_item, cfdb_rating, cfdb_time, cfdb_basket, cfdb_row, cfdb_role, cfdb_weight
+    )
+    WHERE cfdb_user = cfdb_id(who)
+) named(user_id, item_id, rating, rated_at, basket_id, position, role, weight);
+
+-- The rows of the users in a CTE.
+-- DuckDB skips row groups in a join only up to 50 keys, so the first hundred go in two halves.
+CREATE OR REPLACE MACRO cfdb_events_of(users_cte) AS TABLE
+WITH cfdb_numbered(id, place) AS MATERIALIZED (
+    SELECT *, row_number() OVER () FROM query_table(users_cte)
+)
+FROM main.cfdb_events WHERE user_id IN (SELECT id FROM cfdb_numbered WHERE place <= 50)
+UNION ALL
+FROM main.cfdb_events WHERE user_id IN (SELECT id FROM cfdb_numbered WHERE place BETWEEN 51 AND 100)
+UNION ALL
+FROM main.cfdb_events WHERE user_id IN (SELECT id FROM cfdb_numbered WHERE place > 100);
+
+-- The pairs of a CTE of events, with no regard to their order.
+CREATE OR REPLACE MACRO cfdb_history_of(events_cte) AS TABLE
+WITH cfdb_rows AS (SELECT *, NULL AS moment, NULL::DOUBLE AS faded FROM query_table(events_cte))
+SELECT user_id, item_id, rating FROM cfdb_pairs_of('cfdb_rows');

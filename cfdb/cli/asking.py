@@ -1,4 +1,4 @@
-"""The commands that ask the database something."""
+"""The commands that ask for lists, predictions and reasons."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,8 +6,10 @@ from typing import Any
 
 import click
 
-from cfdb import answers, progress, queries
+import cfdb
+from cfdb import progress
 from cfdb.cli import output
+from cfdb.cli.list_options import list_options
 from cfdb.cli.options import (
     database,
     file_options,
@@ -19,34 +21,33 @@ from cfdb.cli.options import (
     together,
 )
 from cfdb.cli.sources import column_options, source_options
-from cfdb.cli.table import table_lines
-from cfdb.ids import as_ids
-from cfdb.queries import Filters
-from cfdb.store.engine import Connection
-from cfdb.store.quoting import literal
 
-_MOST_NAMED = 5
+_STORED = """
+    SELECT user_id, rank, item_id, score, source FROM recommendations WHERE model = ? ORDER BY ALL
+"""
 
 query_options = together(output_options, file_options)
-list_options = together(
-    size_option,
-    model_option,
-    click.option("--among", multiple=True, metavar="ID", help="Only these; give it once for each."),
-    click.option(
-        "--exclude", multiple=True, metavar="ID", help="Not these; give it once for each."
-    ),
-    click.option("--where", metavar="SQL", help="Only items whose catalogue row meets this."),
+cart_option = click.option(
+    "--item",
+    "items",
+    multiple=True,
+    metavar="ID",
+    help="An item of a cart, oldest first; repeat it.",
 )
+
+
+def printing(titled: str | None = "item_id") -> "cfdb.Database[output.Printer]":
+    """The database, giving each result as what prints it, with the titles of one column's items."""
+    return database().fetching(partial(output.prepare, titled=titled))
 
 
 @click.command()
 @click.argument("users", nargs=-1, metavar="[USER]...")
-@click.option("--item", "items", multiple=True, metavar="ID", help="An item of a cart; repeat it.")
+@cart_option
 @click.option("--all", "everyone", is_flag=True, help="A list for every user.")
 @click.option("--store", is_flag=True, help="With --all: write the table `recommendations`.")
-@list_options
-@click.option("--include-seen", is_flag=True, help="Keep items that the user has seen.")
-@click.option("--fill/--no-fill", default=True, help="Fill short lists with popular items, or not.")
+@click.option("--store-as", metavar="NAME", help="The same, under this name and not the model's.")
+@list_options("recommend")
 @threads_option
 @query_options
 def recommend(
@@ -54,41 +55,68 @@ def recommend(
     items: Sequence[str],
     everyone: bool,
     store: bool,
+    store_as: str | None,
     threads: int | None,
     **options: Any,
 ) -> None:
-    """Recommend unseen items to users, or to go with a cart."""
-    if sum(map(bool, (users, items, everyone))) != 1:
-        raise click.UsageError("Give users, or --item for a cart, or --all: one of the three.")
-    if store and not everyone:
-        raise click.UsageError("--store keeps everyone's lists, so it needs --all.")
-    file, filters = database()._file, _filters(options)
-    if items:
-        fetch = partial(_prepare, item=items)
-        answers.ask(file, queries.recommend_for_items(items, filters), fetch)()
-    elif store:
-        from cfdb import batch
+    """Recommend items to users, or to go with a cart, or to one user who has these items in it.
 
-        progress.note(f"Stored {batch.store(file, filters, threads):,} rows in recommendations.")
+    \b
+    cfdb recommend 42 --at-most category=2
+    cfdb recommend --item P101 --item P102 --model cart
+    cfdb recommend --all --store-as email --new 1
+    """
+    if everyone == bool(users or items):
+        raise click.UsageError("Give users, or --item for a cart, or else --all.")
+    if items and len(users) > 1:
+        raise click.UsageError("--item adds to the history of one user. Give only one.")
+    if store or store_as is not None:
+        if not everyone:
+            raise click.UsageError(
+                "--store and --store-as keep everyone's lists, so they need --all."
+            )
+        rows = database().store_recommendations(store_as=store_as, threads=threads, **options)
+        progress.note(f"Stored {rows:,} rows in recommendations.")
         if given("output") or given("format"):
-            answers.ask(file, queries.stored(filters.model), _prepare)()
+            printing().sql(_STORED, [store_as or options["model"]])()
+    elif items and users:
+        _with_user_id(users[0]).recommend(users[0], recent=items, **options)()
+    elif items:
+        printing().recommend_for_items(items, **options)()
     else:
-        fetch = partial(_prepare, user=users)
-        answers.recommend_many(file, as_ids(users) or None, filters, fetch, threads)()
+        printing().recommend_many(users or None, threads=threads, **options)()
+
+
+@click.command()
+@list_options("trending")
+@query_options
+def trending(**options: Any) -> None:
+    """List what is popular now."""
+    printing().trending(**options)()
 
 
 @click.command()
 @click.argument("given_id", metavar="ID")
-@list_options
+@list_options("similar")
 @query_options
-def similar(given_id: str, **options: Any) -> None:
+def similar(given_id: str, where: str | None, at_most: Any, **options: Any) -> None:
     """List an item's neighbours, or a user's in a model by user."""
-    filters = _filters(options)
-    with database()._file.reading() as connection:
-        kind = _setting(connection, filters.model, "by")
-        query = queries.similar(kind, given_id, filters)
-        printer = _prepare(connection, query, "item_id", **{kind: [given_id]})
-    printer()
+    if database().settings(options["model"])["by"] == "item":
+        printing().similar_items(given_id, where=where, at_most=at_most, **options)()
+    elif where is None and at_most is None:
+        printing().similar_users(given_id, **options)()
+    else:
+        raise cfdb.Error("--where and --at-most filter items, and these neighbours are users.")
+
+
+@click.command()
+@click.argument("item")
+@size_option
+@model_option
+@query_options
+def audience(item: str, n: int, model: str) -> None:
+    """List the users likeliest to take an item."""
+    printing().audience(item, n, model)()
 
 
 @click.command()
@@ -105,81 +133,45 @@ def predict(pair: Sequence[str], pairs: str | None, model: str, **reading: Any) 
     """
     if len(pair) != (2 if pairs is None else 0):
         raise click.UsageError("Give a user and an item, or --pairs FILE.")
-    if pairs is not None:
-        answers.predict_many(database()._file, pairs, model, _prepare, **reading)()
+    if pairs is None:
+        printing().prediction(pair[0], pair[1], model)()
     else:
-        query = queries.about_pair("predict", pair[0], pair[1], model)
-        answers.ask(database()._file, query, partial(_prepare, user=pair[:1], item=pair[1:]))()
+        printing().predict_many(pairs, model, **reading)()
 
 
 @click.command()
-@click.argument("user")
-@click.argument("item")
+@click.argument("ids", nargs=-1, metavar="[USER] ITEM")
+@cart_option
 @model_option
 @click.option("--prediction", is_flag=True, help="Explain the predicted rating, not the score.")
 @query_options
-def explain(user: str, item: str, model: str, prediction: bool) -> None:
-    """List the neighbours behind an item's score; their contributions add up to it."""
-    query = queries.about_pair("explain_prediction" if prediction else "explain", user, item, model)
-    with database()._file.reading() as connection:
-        titled = "neighbor_id" if _setting(connection, model, "by") == "item" else None
-        if not prediction and _setting(connection, model, "rank_by") == "rating":
+def explain(ids: Sequence[str], items: Sequence[str], model: str, prediction: bool) -> None:
+    """List the reasons behind an item's score; their contributions add up to it.
+
+    \b
+    cfdb explain 42 P103
+    cfdb explain P103 --item P101 --item P102
+    """
+    if len(ids) not in ((1, 2) if items else (2,)) or (prediction and items):
+        raise click.UsageError("Give a user and an item, or an item and --item for a cart.")
+    settings = database().settings(model)
+    db = printing("neighbor_id" if settings["by"] == "item" else None)
+    if prediction:
+        db.explain_prediction(ids[0], ids[1], model)()
+    elif len(ids) == 1:
+        db.explain_for_items(items, ids[0], model)()
+    else:
+        if settings["rank_by"] == "rating":
             progress.note("This model ranks by predicted rating, which --prediction explains.")
-        printer = _prepare(connection, query, titled, user=[user], item=[item])
-    printer()
+        db.explain(ids[0], ids[1], model, recent=items or None)()
 
 
-@click.command()
-@query_options
-def status() -> None:
-    """Show the sizes of the data, the models, and which of them are stale."""
-    file = database()._file
-    if given("output") or given("format", "table") != "table":
-        answers.ask(file, "FROM status", output.prepare)()
-        return
-    rows = answers.ask(file, "SELECT status FROM status", lambda c, q: c.execute(q).fetchall())
-    sizes, models = rows[0][0], [row for (row,) in rows if row["model"] is not None]
-    click.echo(
-        f"{sizes['ratings']:,} {'events' if sizes['feedback'] == 'count' else 'ratings'} by "
-        f"{sizes['users']:,} users of {sizes['items']:,} items. Feedback: {sizes['feedback']}.\n"
-        f"{sizes['catalogue']:,} items in the catalogue. "
-        f"File size: {file.path.stat().st_size / 1e6:,.1f} MB.\n"
-    )
-    columns = ("model", "by", "metric", "k", "neighbors", "built_at", "state")
-    for row in models:
-        row |= {"k": row["k"] or "all", "state": "stale" if row["stale"] else "current"}
-    lines = table_lines(columns, [[row[name] for name in columns] for row in models])
-    click.echo("".join(lines) if models else "No models yet: run `cfdb refresh`.\n", nl=False)
+def _with_user_id(user: str) -> "cfdb.Database[output.Printer]":
+    """One user's list has the same columns with a cart as without."""
+    text = cfdb.as_id(user).encode().hex()
 
+    def prepare(connection: Any, query: str) -> output.Printer:
+        query = f"SELECT decode(unhex('{text}')) AS user_id, * FROM ({query})"
+        return output.prepare(connection, query, "item_id")
 
-@click.command()
-@click.argument("query")
-@query_options
-def sql(query: str) -> None:
-    """Run SQL on the database. Several statements are one transaction."""
-    answers.run_sql(database()._file, query, output.prepare)()
-
-
-def _filters(options: dict[str, Any]) -> Filters:
-    among = options.pop("among")
-    return Filters(among=among or None, **options)
-
-
-def _setting(connection: Connection, model: str, name: str) -> str:
-    query = (
-        f"SELECT cfdb_if_suited({literal(model)}, 'any', cfdb_model({literal(model)})['{name}'])"
-    )
-    return connection.execute(query).fetchall()[0][0]
-
-
-def _prepare(
-    connection: Connection, query: str, titled: str | None = "item_id", **named: Sequence[str]
-) -> output.Printer:
-    """A result with titles, after a note on the users or items named that have no ratings."""
-    printer = output.prepare(connection, query, titled)
-    for kind, ids in named.items():
-        if ids and (unknown := connection.execute(queries.unrated(kind, ids)).fetchall()):
-            some = ", ".join(repr(text) for (text,) in unknown[:_MOST_NAMED])
-            more = f" and {len(unknown) - _MOST_NAMED:,} more" * (len(unknown) > _MOST_NAMED)
-            progress.note(f"Unknown {kind}, with no ratings: {some}{more}.")
-    return printer
+    return database().fetching(prepare)

@@ -14,9 +14,12 @@ _COMMANDS = {
     "demo": "demo",
     "load": "loading",
     "load-items": "loading",
+    "events": "loading",
     "refresh": "models",
     "recommend": "asking",
+    "trending": "asking",
     "similar": "asking",
+    "audience": "asking",
     "predict": "asking",
     "explain": "asking",
     "evaluate": "judging",
@@ -24,8 +27,8 @@ _COMMANDS = {
     "rate": "loading",
     "forget": "operations",
     "publish": "operations",
-    "status": "asking",
-    "sql": "asking",
+    "status": "inspecting",
+    "sql": "inspecting",
     "drop": "models",
 }
 

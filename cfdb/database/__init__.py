@@ -4,18 +4,28 @@ import os
 from typing import TYPE_CHECKING
 
 from cfdb.database.answers import Answers
+from cfdb.database.direct import Direct
 from cfdb.database.handle import Table
 from cfdb.database.judging import Judging
 from cfdb.database.loading import Loading
 from cfdb.database.models import Models
 from cfdb.database.operations import Operations
+from cfdb.database.serving import Serving
 from cfdb.store.file import DEFAULT_TIMEOUT
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-class Database(Loading[Table], Models[Table], Answers[Table], Judging[Table], Operations[Table]):
+class Database(
+    Loading[Table],
+    Models[Table],
+    Answers[Table],
+    Direct[Table],
+    Serving[Table],
+    Judging[Table],
+    Operations[Table],
+):
     """A cfdb file. It is held only during a call, and any threads and processes can share it."""
 
 

@@ -1,98 +1,275 @@
 """The methods that ask for lists, neighbours, predictions and reasons."""
 
-from typing import TYPE_CHECKING, Any
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, cast
 
-from cfdb import answers, queries
-from cfdb.database.handle import Handle, Table
-from cfdb.database.handle import as_frame as _frame
-from cfdb.ids import as_ids
-from cfdb.queries import DEFAULT_MODEL, Filters
+from cfdb import progress
+from cfdb.database.handle import Handle, Table, as_frame
+from cfdb.ids import as_id, as_ids
+from cfdb.models.settings import DEFAULT_MODEL
+from cfdb.serving import queries
+from cfdb.serving.queries import call
+from cfdb.serving.request import DEFAULT_SIZE, Recent, Request
+from cfdb.store.engine import Connection
+from cfdb.store.quoting import literal
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-    from cfdb.recommender import Recommender
+# Up to this many users, a query for each is faster than reading every history into memory.
+_FEW_USERS = 20
+_MOST_NAMED = 5
 
 
 class Answers(Handle[Table]):
     def recommend(
-        self, user: Any, n: int = 10, model: str = DEFAULT_MODEL, **filters: Any
-    ) -> "DataFrame":
-        """A user's best unseen items: rank, item_id, score, source."""
-        return self._ask(queries.recommend(user, Filters(n, model, **filters)))
+        self,
+        user: Any,
+        n: int = DEFAULT_SIZE,
+        model: str = DEFAULT_MODEL,
+        *,
+        recent: Any = None,
+        among: Any = None,
+        exclude: Any = None,
+        where: str | None = None,
+        at_most: Mapping[str, int] | None = None,
+        new: int = 0,
+        include_seen: bool = False,
+        fill: bool = True,
+    ) -> Table:
+        """A user's best items: rank, item_id, score, source. `recent` are their latest items."""
+        request = Request(n, among, exclude, where, at_most, new, include_seen, fill)
+        user, latest = as_id(user), _recent_arguments(recent)
+        return self._list(
+            request, lambda more: call("recommend", user, model=model, more=more + latest), [user]
+        )
 
     def recommend_for_items(
-        self, ids: Any, n: int = 10, model: str = DEFAULT_MODEL, **filters: Any
-    ) -> "DataFrame":
-        """The best items to go with a cart: rank, item_id, score, source."""
-        return self._ask(queries.recommend_for_items(ids, Filters(n, model, **filters)))
+        self,
+        ids: Any,
+        n: int = DEFAULT_SIZE,
+        model: str = DEFAULT_MODEL,
+        *,
+        among: Any = None,
+        exclude: Any = None,
+        where: str | None = None,
+        at_most: Mapping[str, int] | None = None,
+        new: int = 0,
+        include_seen: bool = False,
+        fill: bool = True,
+    ) -> Table:
+        """The best items to go with a cart, or to follow a sequence that is given oldest first."""
+        request = Request(n, among, exclude, where, at_most, new, include_seen, fill)
+        ids = as_ids(ids)
+        return self._list(
+            request,
+            lambda more: call("recommend_for_items", ids, model=model, more=more),
+            items=ids,
+        )
 
     def recommend_many(
         self,
         users: Any = None,
-        n: int = 10,
+        n: int = DEFAULT_SIZE,
         model: str = DEFAULT_MODEL,
         *,
+        among: Any = None,
+        exclude: Any = None,
+        where: str | None = None,
+        at_most: Mapping[str, int] | None = None,
+        new: int = 0,
+        include_seen: bool = False,
+        fill: bool = True,
         threads: int | None = None,
-        **filters: Any,
-    ) -> "DataFrame":
+    ) -> Table:
         """The lists of some users, in their order, or of everyone, with user_id."""
+        request = Request(n, among, exclude, where, at_most, new, include_seen, fill)
         ids = None if users is None else as_ids(users)
-        return answers.recommend_many(
-            self._file, ids, Filters(n, model, **filters), _frame, threads
-        )
+        if ids and len(ids) <= _FEW_USERS:
+            return self._list(request, lambda more: queries.recommend_each(ids, model, more), ids)
+        from cfdb.jobs import batch
+
+        with batch.lists(self._file, model, ids, request, threads) as made:
+            return self._answer("FROM cfdb_rows", ids or (), cfdb_rows=made.rows.read())
 
     def store_recommendations(
-        self, n: int = 10, model: str = DEFAULT_MODEL, *, threads: int | None = None, **filters: Any
+        self,
+        n: int = DEFAULT_SIZE,
+        model: str = DEFAULT_MODEL,
+        *,
+        store_as: str | None = None,
+        among: Any = None,
+        exclude: Any = None,
+        where: str | None = None,
+        at_most: Mapping[str, int] | None = None,
+        new: int = 0,
+        include_seen: bool = False,
+        fill: bool = True,
+        threads: int | None = None,
     ) -> int:
         """Write everyone's list to `recommendations`. Gives the number of rows."""
-        from cfdb import batch
+        from cfdb.jobs import batch
 
-        return batch.store(self._file, Filters(n, model, **filters), threads)
+        request = Request(n, among, exclude, where, at_most, new, include_seen, fill)
+        name = model if store_as is None else store_as
+        return batch.store(self._file, model, name, request, threads)
+
+    def trending(
+        self,
+        n: int = DEFAULT_SIZE,
+        model: str = DEFAULT_MODEL,
+        *,
+        among: Any = None,
+        exclude: Any = None,
+        where: str | None = None,
+        at_most: Mapping[str, int] | None = None,
+    ) -> Table:
+        """What is popular now: rank, item_id, score."""
+        request = Request(n, among, exclude, where, at_most)
+        return self._list(request, lambda more: call("trending", model=model, more=more))
 
     def similar_items(
-        self, item: Any, n: int = 10, model: str = DEFAULT_MODEL, **filters: Any
-    ) -> "DataFrame":
+        self,
+        item: Any,
+        n: int = DEFAULT_SIZE,
+        model: str = DEFAULT_MODEL,
+        *,
+        among: Any = None,
+        exclude: Any = None,
+        where: str | None = None,
+        at_most: Mapping[str, int] | None = None,
+    ) -> Table:
         """An item's neighbours: rank, item_id, similarity, overlap."""
-        return self._ask(queries.similar("item", item, Filters(n, model, **filters)))
+        request, item = Request(n, among, exclude, where, at_most), as_id(item)
+        return self._list(
+            request, lambda more: call("similar_items", item, model=model, more=more), items=[item]
+        )
 
     def similar_users(
-        self, user: Any, n: int = 10, model: str = DEFAULT_MODEL, **filters: Any
-    ) -> "DataFrame":
+        self,
+        user: Any,
+        n: int = DEFAULT_SIZE,
+        model: str = DEFAULT_MODEL,
+        *,
+        among: Any = None,
+        exclude: Any = None,
+    ) -> Table:
         """A user's neighbours in a model by user: rank, user_id, similarity, overlap."""
-        return self._ask(queries.similar("user", user, Filters(n, model, **filters)))
+        user, more = as_id(user), Request(n, among, exclude).arguments()
+        return self._answer(call("similar_users", user, model=model, more=more), [user])
 
-    def explain(self, user: Any, item: Any, model: str = DEFAULT_MODEL) -> "DataFrame":
-        """The neighbours behind an item's score, whose contributions add up to it."""
-        return self._ask(queries.about_pair("explain", user, item, model))
+    def audience(self, item: Any, n: int = DEFAULT_SIZE, model: str = DEFAULT_MODEL) -> Table:
+        """The users likeliest to take an item: rank, user_id, score."""
+        item, more = as_id(item), Request(n).arguments()
+        return self._answer(call("audience", item, model=model, more=more), items=[item])
+
+    def explain(
+        self, user: Any, item: Any, model: str = DEFAULT_MODEL, *, recent: Any = None
+    ) -> Table:
+        """The reasons behind an item's score, whose contributions add up to it."""
+        user, item = as_id(user), as_id(item)
+        query = call("explain", user, item, model=model, more=_recent_arguments(recent))
+        return self._answer(query, [user], [item])
+
+    def explain_for_items(self, ids: Any, item: Any, model: str = DEFAULT_MODEL) -> Table:
+        """The same for a cart."""
+        ids, item = as_ids(ids), as_id(item)
+        return self._answer(call("explain_for_items", ids, item, model=model), items=[*ids, item])
 
     def predict(self, user: Any, item: Any, model: str = DEFAULT_MODEL) -> float:
         """The rating that a user would give an item."""
-        return float(self._ask(queries.about_pair("predict", user, item, model))["prediction"][0])
+        query = call("predict", as_id(user), as_id(item), model=model)
+        with self._file.reading() as connection:
+            return float(connection.execute(f"SELECT prediction {query}").fetchall()[0][0])
 
-    def predict_many(self, frame: Any, model: str = DEFAULT_MODEL, **columns: Any) -> "DataFrame":
+    def prediction(self, user: Any, item: Any, model: str = DEFAULT_MODEL) -> Table:
+        """The same as one row: user_id, item_id, prediction, support."""
+        user, item = as_id(user), as_id(item)
+        return self._answer(call("predict", user, item, model=model), [user], [item])
+
+    def predict_many(
+        self,
+        frame: Any,
+        model: str = DEFAULT_MODEL,
+        *,
+        user: str | int | None = None,
+        item: str | int | None = None,
+        table: str | None = None,
+        query: str | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        separator: str | None = None,
+        header: bool | None = None,
+        decimal: str | None = None,
+        date_order: str | None = None,
+    ) -> Table:
         """A row for each of a frame's or a file's: user_id, item_id, prediction, support."""
-        predictions = answers.predict_many(self._file, frame, model, _frame, **columns)
-        if isinstance(frame, type(predictions)):
-            predictions.index = frame.index  # So that assigning a column to the frame lines up.
-        return predictions
+        from cfdb.ingest import read_pairs
 
-    def explain_prediction(self, user: Any, item: Any, model: str = DEFAULT_MODEL) -> "DataFrame":
-        """The neighbours behind a prediction; they add up to its distance from the baseline."""
-        return self._ask(queries.about_pair("explain_prediction", user, item, model))
-
-    def recommender(self, model: str = DEFAULT_MODEL) -> "Recommender":
-        """A snapshot of a model and all histories in memory, for request handlers."""
-        from cfdb.recommender import Recommender
-
-        return Recommender(self._file, model)
-
-    def status(self) -> "DataFrame":
-        """A row for each model, saying whether it is stale, with the sizes of the data."""
-        return self._ask("FROM status")
-
-    def sql(self, query: str, parameters: Any = None) -> "DataFrame":
-        """Run SQL, with `?` or `$name` parameters. Several statements are one transaction."""
-        return answers.run_sql(
-            self._file, query, lambda connection, text: connection.execute(text, parameters).df()
+        pairs = read_pairs(
+            frame,
+            user=user,
+            item=item,
+            table=table,
+            query=query,
+            sheet=sheet,
+            encoding=encoding,
+            separator=separator,
+            header=header,
+            decimal=decimal,
+            date_order=date_order,
         )
+        predictions: Any = self._answer(queries.predict_rows("cfdb_asked", model), cfdb_asked=pairs)
+        if self._fetch is as_frame and isinstance(frame, type(predictions)):
+            predictions.index = frame.index  # So that assigning a column to the frame lines up.
+        return cast(Table, predictions)
+
+    def explain_prediction(self, user: Any, item: Any, model: str = DEFAULT_MODEL) -> Table:
+        """The neighbours behind a prediction; they add up to its distance from the baseline."""
+        user, item = as_id(user), as_id(item)
+        return self._answer(call("explain_prediction", user, item, model=model), [user], [item])
+
+    def _list(
+        self,
+        request: Request,
+        query: Callable[[str], str],
+        users: Sequence[str] = (),
+        items: Sequence[str] = (),
+    ) -> Table:
+        """Run the query that is made from a request's arguments."""
+        with self._file.reading() as connection:
+            result = self._fetch(connection, query(queries.list_arguments(connection, request)))
+            _note_unknown(connection, users, items)
+            return cast(Table, result)
+
+    def _answer(
+        self, query: str, users: Sequence[str] = (), items: Sequence[str] = (), **tables: Any
+    ) -> Table:
+        with self._file.reading() as connection:
+            for name, table in tables.items():
+                connection.register(name, table)
+            result = self._fetch(connection, query)
+            _note_unknown(connection, users, items)
+            return cast(Table, result)
+
+
+def _recent_arguments(recent: Any) -> str:
+    return "" if recent is None else Recent.of(recent).arguments()
+
+
+def _note_unknown(connection: Connection, users: Sequence[str], items: Sequence[str]) -> None:
+    """Name the ids that have no ratings, if anyone is listening. They may be mistyped."""
+    if not progress.logger.isEnabledFor(logging.INFO):
+        return
+    for kind, ids in (("user", users), ("item", items)):
+        if not ids:
+            continue
+        found = f"SELECT {kind}_id FROM ratings WHERE {kind}_id IN ({', '.join(map(literal, ids))})"
+        if len(ids) == 1:
+            found += " LIMIT 1"  # Ratings are not sorted by item, so stop early.
+        if kind == "item":
+            found = f"({found}) UNION ALL SELECT id FROM cfdb_ids WHERE is_new"
+        query = f"SELECT unnest({literal(ids)}) EXCEPT ({found}) ORDER BY 1"
+        if unknown := [repr(text) for (text,) in connection.execute(query).fetchall()]:
+            more = f" and {len(unknown) - _MOST_NAMED:,} more" if unknown[_MOST_NAMED:] else ""
+            progress.note(
+                f"Unknown {kind}, with no ratings: {', '.join(unknown[:_MOST_NAMED])}{more}."
+            )

@@ -43,10 +43,3 @@ class Handle(Generic[Table]):
 
     def __exit__(self, *exception: object) -> None:
         """There is nothing to close."""
-
-    def _ask(self, query: str, **tables: Any) -> Table:
-        """Run a query that reads the file, and Arrow tables under the names given."""
-        with self._file.reading() as connection:
-            for name, table in tables.items():
-                connection.register(name, table)
-            return cast(Table, self._fetch(connection, query))

@@ -64,7 +64,8 @@ def _erase_from_cfdb(connection: Connection) -> int:
     connection.execute("""
         DELETE FROM cfdb_ids WHERE kind = 'user' AND cfdb_id(id) IN (FROM cfdb_users);
         UPDATE cfdb_models m
-        SET neighbors = (SELECT count(*) FROM cfdb_links WHERE model_id = m.model_id);
+        SET neighbors = (SELECT count(*) FROM cfdb_links WHERE model_id = m.model_id)
+        WHERE "by" = 'user';
     """)
     connection.execute("UPDATE cfdb_info SET erasures = erasures + 1")
     erasures.mark(connection, "cfdb_users")

@@ -1,42 +1,103 @@
 """Installing the views and macros of sql/ in a file.
 
-They are written for that file: lines between `-- if ratings` or `-- if counts` and `-- end` stay
-only for its kind of feedback, and two marked comments are filled in from its models.
+They are written for that file. Lines between `-- if ratings`, `-- if counts` or `-- if content` and
+`-- end` stay only where that holds, and each /* marked comment */ is filled in from `_fillings`.
 """
 
+import json
 import re
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
 
 from cfdb import bundle
+from cfdb.ids import NO_BREAK_SPACES, PADDING
+from cfdb.interactions.events import KNOWN_TYPES, UNDOES_INTEREST
+from cfdb.models.constants import FADED_OUT, Constants
+from cfdb.models.settings import COMMON, Settings
+from cfdb.store.content import columns_of
 from cfdb.store.engine import Connection
 from cfdb.store.quoting import identifier, literal
 
-_SECTION = re.compile(r"^ *-- if (\w+)s\n(.*?)^ *-- end\n", re.DOTALL | re.MULTILINE)
-_SETTINGS = """
-    SELECT model, struct_pack(
-        model_id, "by", weight, neutral, via, rank_by, baseline, damping, predict_k, predicts,
-        global_mean, lowest, highest
-    )::VARCHAR
-    FROM cfdb_models ORDER BY model
-"""
-_PARAMETERS = "SELECT DISTINCT unnest(map_keys(parameters)) FROM cfdb_models ORDER BY 1"
+_SECTION = re.compile(r"^ *-- if (\w+)\n(.*?)^ *-- end\n", re.DOTALL | re.MULTILINE)
+_MARKER = re.compile(r"/\* (.*?) \*/")
+_CONSTANT = re.compile(r"cfdb_model_(\w+)\(")
+_SQL_TYPES = {"bool": "BOOLEAN", "int": "BIGINT", "float": "DOUBLE"}
+_TYPES = {
+    name: _SQL_TYPES.get(getattr(kind, "__args__", [kind])[0].__name__, "VARCHAR")
+    for name, kind in (Settings.__annotations__ | Constants.__annotations__).items()
+} | {"id": "INTEGER"}
+
+Models = Mapping[str, Mapping[str, Any]]
 
 
 def install(connection: Connection) -> None:
     """Define every query anew, in the order of the files' names."""
-    [(feedback,)] = connection.execute(
-        "SELECT coalesce(feedback, 'rating') FROM cfdb_info"
-    ).fetchall()
-    fillings = {
-        "a branch for each model": "\n".join(
-            f"WHEN model_name = {literal(name)} THEN {literal(settings)}"
-            for name, settings in connection.execute(_SETTINGS).fetchall()
-        ),
-        "a column for each metric parameter": "".join(
-            f"parameters[{literal(name)}] AS {identifier(name)}, "
-            for (name,) in connection.execute(_PARAMETERS).fetchall()
-        ),
+    text = "\n".join(path.read_text(encoding="utf-8") for path in sorted(bundle.SQL.glob("*.sql")))
+    [(feedback,)] = connection.execute("SELECT feedback FROM cfdb_info").fetchall()
+    rows = connection.execute("SELECT m FROM cfdb_models m ORDER BY model").fetchall()
+    models = {row["model"]: _values(row) for (row,) in rows}
+    holds = {f"{feedback or 'rating'}s"}
+    if any(values["has_content"] for values in models.values()):
+        holds.add("content")
+    text = _SECTION.sub(lambda section: section[2] if section[1] in holds else "", text)
+    fillings = _fillings(connection, models, set(_CONSTANT.findall(text)))
+    connection.execute(_MARKER.sub(lambda marker: fillings[marker[1]], text))
+
+
+def _values(row: Mapping[str, Any]) -> dict[str, Any]:
+    """A model's settings and constants. Those that it was stored without have their defaults."""
+    settings = Settings().as_dict() | json.loads(row["settings"])
+    constants = asdict(Constants()) | json.loads(row["constants"])
+    return settings | constants | {"id": row["model_id"], "row": row}
+
+
+def _fillings(connection: Connection, models: Models, constants: set[str]) -> dict[str, str]:
+    parameters = {
+        name for values in models.values() for name in json.loads(values["row"]["settings"])
     }
-    for path in sorted(bundle.SQL.glob("*.sql")):
-        text = path.read_text(encoding="utf-8")
-        text = _SECTION.sub(lambda section: section[2] if section[1] == feedback else "", text)
-        connection.execute(re.sub(r"/\* (.*) \*/", lambda marker: fillings[marker[1]], text))
+    settings = [*COMMON, *sorted(parameters - COMMON.keys())]
+    return {
+        "no-break spaces": literal(NO_BREAK_SPACES),
+        "padding": literal(PADDING),
+        "fades until nothing is left": literal(FADED_OUT),
+        "what undoes interest": literal(UNDOES_INTEREST),
+        "any known type": literal("|".join(KNOWN_TYPES)),
+        "a branch for each known type": "\n".join(
+            f"WHEN regexp_matches(type_name, {literal(words)}) "
+            f"THEN {{'role': {literal(role)}, 'weight': {weight}}}"
+            for words, (role, weight) in KNOWN_TYPES.items()
+        ),
+        "a macro for each constant": "\n".join(
+            f"CREATE OR REPLACE MACRO cfdb_model_{name}(model_name) AS "
+            f"{_by_model('model_name', models, name)};"
+            for name in sorted(constants)
+        ),
+        "a column for each setting": ", ".join(
+            f"{_by_model('model', models, name)} AS {identifier(name)}" for name in settings
+        ),
+        "the present digest of each model's content": _content_digests(connection, models),
+    }
+
+
+def _by_model(name_in_sql: str, models: Models, key: str) -> str:
+    """SQL for each model's value of a setting or a constant, and null for any other name."""
+    values = {name: model[key] for name, model in models.items() if model.get(key) is not None}
+    if key == "content":
+        values = {name: ", ".join(columns) or "none" for name, columns in values.items()}
+    is_text = any(isinstance(value, str) for value in values.values())
+    kind = _TYPES.get(key, "VARCHAR" if is_text else "DOUBLE")
+    if not values:
+        return f"NULL::{kind}"
+    branches = (f"WHEN {literal(name)} THEN {literal(value)}" for name, value in values.items())
+    return f"CASE {name_in_sql} {' '.join(branches)} END::{kind}"
+
+
+def _content_digests(connection: Connection, models: Models) -> str:
+    recipes = {name: json.loads(model["row"]["recipe"] or "null") for name, model in models.items()}
+    branches = [
+        f"WHEN {literal(name)} THEN cfdb_content_digest({literal(columns)})"
+        for name, recipe in recipes.items()
+        if recipe and (columns := columns_of(connection, recipe["content"], strict=False))
+    ]
+    return f"CASE m.model {' '.join(branches)} END" if branches else "NULL"

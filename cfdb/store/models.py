@@ -1,13 +1,14 @@
 """The stored models: their rows, what they were built from, and dropping them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
-from cfdb.settings import DECLARED, PARAMETERS, Settings
 from cfdb.store import macros
 from cfdb.store.engine import Connection
 from cfdb.store.quoting import literal
+
+_TABLES_OF_A_MODEL = ("cfdb_links", "cfdb_content_links", "cfdb_ids", "cfdb_models")
 
 
 def stored_models(connection: Connection) -> dict[str, dict[str, Any]]:
@@ -17,8 +18,9 @@ def stored_models(connection: Connection) -> dict[str, dict[str, Any]]:
 
 
 def stored_model(connection: Connection, name: str) -> dict[str, Any]:
-    connection.execute(f"SELECT cfdb_if_suited({literal(name)}, 'any', NULL)").fetchall()
-    return stored_models(connection)[name]
+    """One model's row, or SQL's own error for a name that is none."""
+    connection.execute(f"SELECT cfdb_if_suited({literal(str(name))}, 'any', NULL)").fetchall()
+    return stored_models(connection)[str(name)]
 
 
 def named_settings(connection: Connection) -> dict[str, dict[str, Any]]:
@@ -26,14 +28,12 @@ def named_settings(connection: Connection) -> dict[str, dict[str, Any]]:
     return {name: json.loads(row["named"]) for name, row in stored_models(connection).items()}
 
 
-def built_with(row: Mapping[str, Any]) -> Settings:
-    """The settings in a model's row."""
-    common = {name: row[name] for name in DECLARED if name not in PARAMETERS}
-    return Settings(**common, **row["parameters"])
-
-
 def fingerprint(connection: Connection) -> str:
     return connection.execute("FROM cfdb_fingerprint").fetchall()[0][0]
+
+
+def content_digest(connection: Connection, columns: Sequence[str]) -> str | None:
+    return connection.execute(f"SELECT cfdb_content_digest({literal(columns)})").fetchall()[0][0]
 
 
 def erasures(connection: Connection) -> int:
@@ -43,13 +43,14 @@ def erasures(connection: Connection) -> int:
 
 def delete_model(connection: Connection, name: str) -> None:
     owned = f"model_id IN (SELECT model_id FROM cfdb_models WHERE model = {literal(name)})"
-    for table in ("cfdb_links", "cfdb_ids", "cfdb_models"):
+    for table in _TABLES_OF_A_MODEL:
         connection.execute(f"DELETE FROM {table} WHERE {owned}")
 
 
 def drop(connection: Connection, name: str) -> None:
-    """Remove a model and its stored lists."""
-    stored_model(connection, name)
+    """Remove a model and the lists that it made, or the lists that were stored under a name."""
+    lists = f"DELETE FROM cfdb_stored WHERE {literal(name)} IN (model, made_by)"
+    if not connection.execute(lists).fetchall()[0][0]:
+        stored_model(connection, name)
     delete_model(connection, name)
-    connection.execute(f"DELETE FROM cfdb_stored WHERE model = {literal(name)}")
     macros.install(connection)

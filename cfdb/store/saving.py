@@ -1,91 +1,96 @@
 """A fitted model, from arrays to tables."""
 
 import json
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from cfdb.kernels.lists import Lists
-from cfdb.model.fitting import Baseline
-from cfdb.model.history import History
-from cfdb.settings import PARAMETERS, Settings
+from cfdb.models.model import Model
+from cfdb.models.settings import Settings
 from cfdb.store.engine import Connection
 from cfdb.store.models import delete_model
-from cfdb.store.spool import Spool
-
-LINKS = pa.schema(
-    {
-        "owner": pa.int32(),
-        "neighbor": pa.int32(),
-        "rank": pa.int32(),
-        "similarity": pa.float32(),
-        "overlap": pa.int32(),
-    }
-)
-# Beyond this, sorting a large table spills to disk.
-_SORT_MEMORY = "1GB"
 
 
-@dataclass(frozen=True)
-class Fitted:
-    name: str
-    named: dict[str, Any]
-    settings: Settings
-    baseline: Baseline
-    links: Spool
+class Origin(NamedTuple):
+    """What a model is built from. While none of it changes, a refresh has nothing to do."""
+
+    named: str
+    recipe: str
+    fingerprint: str
+    content_digest: str | None
+
+    @classmethod
+    def of(
+        cls, named: Mapping[str, Any], recipe: Settings, fingerprint: str, content: str | None
+    ) -> "Origin":
+        return cls(
+            json.dumps(named, sort_keys=True), json.dumps(recipe.as_dict()), fingerprint, content
+        )
 
 
-def link_batches(blocks: Iterable[Lists]) -> Iterator[pa.RecordBatch]:
-    for lists in blocks:
-        owners = np.repeat(lists.owners, lists.counts)
-        columns = [owners, lists.ids, lists.ranks(), lists.similarities, lists.overlaps]
-        yield pa.record_batch(columns, schema=LINKS)
-
-
-def save_model(connection: Connection, model: Fitted, history: History, fingerprint: str) -> None:
+def save_model(connection: Connection, name: str, model: Model, origin: Origin) -> None:
     """Replace a model's rows. A swap of tables would not survive every kill, as this does."""
-    settings, baseline = model.settings, model.baseline
     query = "SELECT coalesce(max(model_id), 0) + 1 FROM cfdb_models"
     model_id = connection.execute(query).fetchall()[0][0]
-    delete_model(connection, model.name)
+    delete_model(connection, name)
 
-    row = {name: value for name, value in asdict(settings).items() if name not in PARAMETERS}
-    row |= {
-        "model": model.name,
-        "named": json.dumps(model.named),
-        "predicts": settings.predicts(history.feedback),
-        "global_mean": baseline.global_mean,
-        "lowest": baseline.lowest,
-        "highest": baseline.highest,
-        "neighbors": model.links.rows,
-        "fingerprint": fingerprint,
-    }
-    parameters = [item for item in settings.parameters.items() if item[0] in PARAMETERS]
-    rows = pa.Table.from_pylist([row]).append_column(
-        "parameters", pa.array([parameters], pa.map_(pa.string(), pa.float64()))
-    )
-
-    def insert(table: str, rows: Any, more: str = "", order: str = "") -> None:
-        connection.register("cfdb_rows", rows)
-        connection.execute(f"""
-            INSERT INTO {table} BY NAME
-            SELECT *, {model_id} AS model_id {more} FROM cfdb_rows {order}
-        """)
+    def insert(table: str, columns: Mapping[str, Any], more: str = "") -> None:
+        connection.register("cfdb_rows", pa.table(columns))
+        rows = f"SELECT *, {model_id} AS model_id {more} FROM cfdb_rows"
+        connection.execute(f"INSERT INTO {table} BY NAME {rows}")
         connection.unregister("cfdb_rows")
 
-    insert("cfdb_models", rows, ", make_timestamp(epoch_us(now())) AS built_at")
-    items = {"id": history.items, "bias": baseline.items, "seen_by": history.seen_by}
-    for kind, columns in (("item", items), ("user", {"id": history.users, "bias": baseline.users})):
+    row = origin._asdict() | {
+        "model": name,
+        "by": model.settings.by,
+        "settings": json.dumps(model.settings.as_dict()),
+        "constants": json.dumps(asdict(model.constants)),
+        "neighbors": size_of(model),
+    }
+    built_at = ", make_timestamp(epoch_us(now())) AS built_at"
+    insert("cfdb_models", {column: [value] for column, value in row.items()}, built_at)
+    items = {"id": model.items.array, "bias": model.biases.items, **model.terms._asdict()}
+    users = {"id": model.users.array, "bias": model.biases.users, "lift": model.activity}
+    for kind, columns in (("item", items), ("user", users)):
         codes = np.arange(len(columns["id"]), dtype=np.int32)
-        insert("cfdb_ids", pa.table(columns | {"code": codes}), f", '{kind}' AS kind")
-    # Sorted by the column that a recommendation joins on.
-    is_turned = (settings.by, settings.via) == ("item", "candidate")
-    connection.execute(f"SET memory_limit = '{_SORT_MEMORY}'")
-    insert(
-        "cfdb_links",
-        model.links.read(),
-        order="ORDER BY neighbor, owner" if is_turned else "ORDER BY owner, rank",
-    )
+        insert("cfdb_ids", columns | {"code": codes}, f", '{kind}' AS kind")
+    insert("cfdb_links", _link_columns(model))
+    content = model.content.tocoo()
+    links = {"owner": content.row, "neighbor": content.col, "similarity": content.data}
+    insert("cfdb_content_links", links | {"is_new": model.terms.is_new[content.row]})
+
+
+def size_of(model: Model) -> int:
+    """The number of its links, those by content included."""
+    return int(model.neighbors.similarities.nnz + model.content.nnz)
+
+
+def _link_columns(model: Model) -> dict[str, np.ndarray]:
+    """In the order of the column that a recommendation joins on."""
+    links = model.neighbors
+    table = links.similarities
+    if not model.settings.reads_backwards:
+        owners, neighbors, entries = (
+            _rows(table),
+            table.indices,
+            np.arange(table.nnz, dtype=np.int32),
+        )
+        similarities, overlaps = table.data, links.overlaps
+    else:
+        turned = links.turning_order()
+        owners, neighbors, entries = turned.indices, _rows(turned), turned.data.view(np.int32)
+        similarities, overlaps = table.data[entries], links.overlaps[entries]
+    return {
+        "owner": owners,
+        "neighbor": neighbors,
+        "rank": entries - table.indptr[owners] + 1,
+        "similarity": similarities,
+        "overlap": overlaps,
+    }
+
+
+def _rows(matrix: Any) -> np.ndarray:
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))

@@ -1,74 +1,87 @@
-"""A stored model and the present histories, from tables to arrays."""
+"""Stored models and the present ratings, from tables to arrays."""
 
-from dataclasses import dataclass
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from cfdb import progress
-from cfdb.model.fitting import Baseline
-from cfdb.model.history import History, with_values
-from cfdb.settings import Settings
-from cfdb.store import models, schema
+from cfdb.interactions.log import Interactions
+from cfdb.interactions.vocabulary import Vocabulary
+from cfdb.kernels.grouping import grouped
+from cfdb.models.choosing import from_dict
+from cfdb.models.constants import Constants
+from cfdb.models.model import Biases, ItemTerms, Links, Model
+from cfdb.store import models
 from cfdb.store.engine import Connection
-from cfdb.store.history import read_columns, read_history
+from cfdb.store.interactions import read_arrays, read_interactions
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    """Everything is numbered by the history's ids, which include those that only the model has."""
+class Snapshot(NamedTuple):
+    """All are numbered alike, by ids that include those that only a model has."""
 
-    history: History
-    settings: Settings
-    baseline: Baseline
-    similarities: csr_array
-    overlaps: np.ndarray  # in step with the similarities' entries
-    seen_by: np.ndarray
-    available: np.ndarray
-    catalogue: pa.Table
-    erasures: int
+    interactions: Interactions
+    models: dict[str, Model]
 
 
-def read_snapshot(connection: Connection, name: str) -> Snapshot:
-    row = models.stored_model(connection, name)
-    own = f"model_id = {row['model_id']}"
-    ids_of = {kind: f"FROM cfdb_ids WHERE {own} AND kind = '{kind}'" for kind in ("user", "item")}
-    feedback = schema.feedback(connection) or "rating"
-    history = read_history(connection, feedback, *(f"SELECT id {rows}" for rows in ids_of.values()))
-
+def read_snapshot(connection: Connection, names: Sequence[str], threads: int) -> Snapshot:
+    rows = {name: models.stored_model(connection, name) for name in names}
+    numbers = [row["model_id"] for row in rows.values()]
+    ids = f"SELECT id FROM cfdb_ids WHERE model_id IN {numbers} AND kind ="
+    interactions = read_interactions(connection, threads, f"{ids} 'user'", f"{ids} 'item'")
     progress.step("Reading the model")
-    codes, bias, seen_by = {}, {}, np.zeros(len(history.items), np.int32)
-    for kind, ids in (("user", history.users), ("item", history.items)):
-        stored = connection.execute(f"SELECT * {ids_of[kind]}").to_arrow_table()
-        present = pc.index_in(stored["id"], ids).to_numpy()
-        codes[kind] = np.zeros(stored["code"].to_numpy().max(initial=-1) + 1, np.int32)
-        codes[kind][stored["code"].to_numpy()] = present
-        bias[kind] = np.zeros(len(ids))
-        bias[kind][present] = stored["bias"].to_numpy()
-        if kind == "item":
-            seen_by[present] = stored["seen_by"].to_numpy()
-    offset = 0.0 if row["baseline"] == "none" else row["global_mean"]
-    baseline = Baseline(
-        row["global_mean"], offset, bias["user"], bias["item"], row["lowest"], row["highest"]
+    users, items = interactions.users, interactions.items
+    read = {name: read_model(connection, row, users, items) for name, row in rows.items()}
+    return Snapshot(interactions, read)
+
+
+def read_model(
+    connection: Connection, row: Mapping[str, Any], users: Vocabulary, items: Vocabulary
+) -> Model:
+    """A model, numbered by vocabularies that hold all its ids."""
+    settings, own = from_dict(json.loads(row["settings"])), f"model_id = {row['model_id']}"
+    biases, terms = (
+        Biases(np.zeros(len(users)), np.zeros(len(items))),
+        ItemTerms.neutral(len(items)),
+    )
+    by_user = {"bias": biases.users, "lift": np.ones(len(users))}
+    user_codes = _read_ids(connection, f"{own} AND kind = 'user'", users, by_user)
+    by_item = {"bias": biases.items, **terms._asdict()}
+    item_codes = _read_ids(connection, f"{own} AND kind = 'item'", items, by_item)
+
+    sides = "neighbor, owner" if settings.reads_backwards else "owner, neighbor"
+    query = f"SELECT {sides}, similarity, overlap FROM cfdb_links WHERE {own}"
+    codes, size = (user_codes, len(users)) if settings.by == "user" else (item_codes, len(items))
+    similarities, overlaps = _read_links(connection, query, codes, size)
+    query = f"SELECT owner, neighbor, similarity FROM cfdb_content_links WHERE {own}"
+    [content] = _read_links(connection, query, item_codes, len(items))
+    neighbors = Links(similarities, overlaps, settings.reads_backwards)
+    constants = Constants(**json.loads(row["constants"]))
+    return Model(
+        settings, constants, users, items, neighbors, content, terms, biases, by_user["lift"]
     )
 
-    links = f"SELECT owner, neighbor, similarity, overlap FROM cfdb_links WHERE {own}"
-    owners, neighbors, similarities, overlaps = read_columns(connection, links)
-    renumbered, size = codes[row["by"]], len(bias[row["by"]])
-    entries = np.arange(len(owners), dtype=np.uint32)
-    order = csr_array((entries, (renumbered[owners], renumbered[neighbors])), (size, size))
 
-    gone = connection.execute("FROM cfdb_unavailable").to_arrow_table().column(0)
-    return Snapshot(
-        history,
-        models.built_with(row),
-        baseline,
-        with_values(order, similarities[order.data]),
-        overlaps[order.data],
-        seen_by,
-        ~pc.is_in(history.items, gone.combine_chunks()).to_numpy(zero_copy_only=False),
-        connection.execute("FROM items").to_arrow_table(),
-        models.erasures(connection),
-    )
+def _read_ids(
+    connection: Connection, condition: str, present: Vocabulary, columns: Mapping[str, np.ndarray]
+) -> np.ndarray:
+    """Fill in arrays by present code, and give the present code of each stored one."""
+    query = f"SELECT code, id, {', '.join(columns)} FROM cfdb_ids WHERE {condition}"
+    stored = connection.sql(query).to_arrow_table()
+    old, new = stored["code"].to_numpy(), present.codes(stored["id"])
+    for name, values in columns.items():
+        values[new] = stored[name].to_numpy()
+    codes = np.zeros(old.max(initial=-1) + 1, np.int32)
+    codes[old] = new
+    return codes
+
+
+def _read_links(connection: Connection, query: str, codes: np.ndarray, size: int) -> list[Any]:
+    """A matrix of a query's first three columns, and any others in step with its entries."""
+    rows, columns, values, *others = read_arrays(connection, query)
+    starts, order = grouped(codes[rows], size)
+    entries = np.require(values[order], requirements="W"), codes[columns[order]]
+    matrix = csr_array((*entries, starts.astype(np.int32)), (size, size))
+    return [matrix, *(other[order] for other in others)]

@@ -10,7 +10,7 @@ import pytest
 import cfdb
 from cfdb import bundle
 from cfdb.kernels import threads
-from cfdb.model import cluster
+from cfdb.models import cluster
 
 distributed = pytest.importorskip("distributed")
 TABLE = "SELECT * EXCLUDE (model) FROM neighbors WHERE model = ? ORDER BY id, rank"

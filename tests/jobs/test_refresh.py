@@ -6,10 +6,10 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
-from cfdb.model.scale import scale_of
 from pytest import approx
 
 import cfdb
+from cfdb.interactions.scale import scale_of
 from cfdb.store import saving
 
 TABLE = "SELECT id, neighbor_id, rank, similarity, overlap FROM neighbors ORDER BY ALL"
@@ -118,7 +118,7 @@ def test_a_table_that_cannot_fit_is_refused_with_its_size(shop):
     ],
 )
 def test_neutral_is_half_the_top_rating_outliers_aside(ratings, neutral, strays):
-    scale = scale_of(np.array(ratings, float))
+    scale = scale_of(*np.unique(np.array(ratings, float), return_counts=True))
     assert (scale.neutral, list(scale.strays)) == (neutral, strays)
 
 

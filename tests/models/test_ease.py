@@ -2,27 +2,33 @@
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from pytest import approx
 from scipy.sparse import csr_array
 
 import cfdb
+from cfdb.interactions.log import Interactions
+from cfdb.interactions.vocabulary import Vocabulary
 from cfdb.kernels.factors import item_factors
 from cfdb.kernels.inverse import invert
 from cfdb.kernels.workers import Workers
-from cfdb.model.fitting import Fitter
-from cfdb.model.history import History
-from cfdb.settings import FITTED_METRICS, remember, resolve
+from cfdb.models.choosing import remember, resolve
+from cfdb.models.fitting import fit_neighbors
+from cfdb.models.kind import kinds
+from cfdb.models.training import Training
+
+FITTED_METRICS = ["ease", "sparse_ease", "blend"]
 
 
 def bought(users, items, density=0.3):
     return (np.random.default_rng(0).random((users, items)) < density).astype(float)
 
 
-def fitter(X, workers=None):
-    users, items = (pa.array([f"{at:05}" for at in range(size)]) for size in X.shape)
-    return Fitter(History(users, items, csr_array(X), "count"), workers or Workers(2))
+def training(X, workers=None):
+    users, items = map(Vocabulary.numbered, X.shape)
+    rows, columns = np.nonzero(X)
+    entries = {"item": columns, "value": X[rows, columns]}
+    return Training(Interactions.of(users, items, "count", rows, entries), workers or Workers(2))
 
 
 def settings(**named):
@@ -31,7 +37,7 @@ def settings(**named):
 
 def weights(X, **named):
     """A row for each list's owner."""
-    return fitter(X).neighbors(settings(**{"k": "all"} | named)).toarray()
+    return fit_neighbors(training(X), settings(**{"k": "all"} | named)).similarities.toarray()
 
 
 def steck(X, ridges, user_weights=1):
@@ -68,7 +74,7 @@ def test_lists_keep_the_k_largest_in_size_after_overlap_rules(metric, via):
 @pytest.mark.parametrize("metric", FITTED_METRICS)
 def test_lists_are_best_first_with_their_overlaps(metric):
     X = bought(60, 25)
-    [lists] = fitter(X).lists(settings(metric=metric, ridge=5))
+    [lists] = kinds()[metric].fit(training(X), settings(metric=metric, ridge=5))
     owners = np.repeat(lists.owners, lists.counts)
     assert lists.overlaps.tolist() == (X.T @ X)[owners, lists.ids].tolist()
     assert (np.diff(lists.similarities)[np.diff(owners) == 0] <= 0).all()
@@ -124,7 +130,9 @@ def test_factors_score_as_exact_alternating_least_squares_does():
 @pytest.mark.parametrize("metric", FITTED_METRICS)
 def test_threads_do_not_change_the_table(metric):
     X = bought(500, 420, density=0.05)
-    one, many = (fitter(X, Workers(n)).neighbors(settings(metric=metric)) for n in (1, 8))
+    one, many = (
+        fit_neighbors(training(X, Workers(n)), settings(metric=metric)).similarities for n in (1, 8)
+    )
     assert (one != many).nnz == 0
 
 

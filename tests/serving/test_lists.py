@@ -3,52 +3,13 @@
 import duckdb
 import pandas as pd
 import pytest
+from doors import DOORS
 from pytest import approx
 
 import cfdb
 
 
-class Python:
-    def __init__(self, db, cli):
-        self.db, self.cli = db, cli
-
-    def rows(self, method, subject, **options):
-        return getattr(self.db, method)(subject, **options).to_dict("records")
-
-
-class Live(Python):
-    def rows(self, method, subject, model="default", **options):
-        found = getattr(self.db.recommender(model), method)(subject, **options)
-        return [row._asdict() for row in found]
-
-
-class StockSql(Python):
-    def rows(self, method, subject, **options):
-        named = "".join(f', "{name}" := ${name}' for name in options)
-        with duckdb.connect(self.db.path, read_only=True) as connection:
-            query = f"FROM {method}($subject{named})"
-            return (
-                connection.execute(query, {"subject": subject, **options}).df().to_dict("records")
-            )
-
-
-class CommandLine(Python):
-    def rows(self, method, subject, **options):
-        if method == "recommend_for_items":
-            arguments = ["recommend", *(f"--item={item}" for item in subject)]
-        else:
-            arguments = [method.removesuffix("_items"), subject]
-        flags = {"fill": ["--no-fill", "--fill"], "include_seen": [None, "--include-seen"]}
-        for name, value in options.items():
-            if name in flags:
-                arguments.append(flags[name][value])
-            else:
-                for one in value if isinstance(value, list) else [value]:
-                    arguments += ["-n" if name == "n" else f"--{name}", one]
-        return self.cli(self.db, *arguments, "--format", "json").rows()
-
-
-@pytest.fixture(params=[Python, Live, StockSql, CommandLine])
+@pytest.fixture(params=DOORS)
 def ask(request, cli):
     """Gives a list as 'C 1.0407, E popular'."""
 

@@ -1,83 +1,14 @@
 """The snapshot in memory: that it agrees with SQL, and that it is safe to share."""
 
 import multiprocessing
-import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
-import pandas as pd
 import pytest
-from pytest import approx
 
 import cfdb
-
-MODELS = [
-    ("rating", {}),
-    ("rating", {"via": "history", "metric": "pearson", "min_overlap": 1}),
-    ("rating", {"by": "user"}),
-    ("rating", {"metric": "ease", "ridge": 2}),
-    ("rating", {"metric": "walk", "via": "history", "neutral": 1.1}),
-    ("rating", {"rank_by": "rating"}),
-    ("rating", {"rank_by": "rating", "via": "history", "baseline": "none", "predict_k": 2}),
-    ("rating", {"rank_by": "rating", "by": "user", "baseline": "mean", "predict_k": 2}),
-    ("count", {}),
-    ("count", {"weight": "raw", "metric": "bm25", "via": "history"}),
-    ("count", {"by": "user", "weight": "binary", "metric": "jaccard"}),
-]
-
-
-def as_rows(frame):
-    return [
-        (row.item_id, None if pd.isna(row.score) else approx(row.score, rel=1e-12), row.source)
-        for row in frame.itertuples()
-    ]
-
-
-@pytest.mark.parametrize(("feedback", "settings"), MODELS)
-def test_its_answers_are_those_of_sql(tmp_path, feedback, settings):
-    rng = random.Random(str(settings))
-    users, items = [f"u{n}" for n in range(25)], [str(n) for n in range(90)]
-    values = [-1, 0, 1, 1, 2, 7] if feedback == "count" else [0, 1, 2.5, 3.3, 4, 5, 5]
-
-    def draw(count):
-        return [(rng.choice(users), rng.choice(items), rng.choice(values)) for _ in range(count)]
-
-    db = cfdb.connect(tmp_path / "db")
-    db.load(pd.DataFrame(draw(300), columns=["user", "item", "rating"]), feedback=feedback)
-    db.refresh(k=5, **settings)
-    # The file moves on from its model: new ids, repeats, blanks, deletions and a catalogue.
-    users.append("newcomer")
-    items.append("novelty")
-    later = [*draw(60), ("u1", "3", None), ("u2", "novelty", 5)]
-    with duckdb.connect(db.path) as connection:
-        connection.executemany("INSERT INTO ratings VALUES (?, ?, ?, NULL)", later)
-        connection.execute("DELETE FROM ratings WHERE user_id = 'u3' OR item_id = '4'")
-    db.load_items(pd.DataFrame({"item": items[:9], "available": [False, True, True] * 3}))
-
-    live = db.recommender()
-    for user in [*rng.sample(users, 6), "u1", "u3", "nobody"]:
-        filters = {
-            "n": rng.choice([1, 4, 200]),
-            "among": rng.choice([None, None, rng.sample(items, 40)]),
-            "exclude": rng.sample(items, rng.choice([0, 9])),
-        }
-        flags = {"include_seen": rng.random() < 0.3, "fill": rng.random() < 0.6}
-        expected = as_rows(db.recommend(user, **filters, **flags))
-        assert live.recommend(user, **filters, **flags) == expected
-        assert as_rows(live.recommend_many([user], **filters, **flags)) == expected
-        if settings.get("by") != "user":
-            cart = rng.sample(items, 2)
-            expected = as_rows(db.recommend_for_items(cart, **filters, **flags))
-            assert live.recommend_for_items(cart, **filters, **flags) == expected
-            similar = db.similar_items(cart[0], **filters).drop(columns="rank")
-            assert live.similar_items(cart[0], **filters) == list(similar.itertuples(index=False))
-
-    recent = {item: rng.choice(values) for item in [*rng.sample(items[5:80], 3), "3"]}
-    for item, value in recent.items():
-        db.rate("u1", item, value)
-    assert live.recommend("u1", 30, recent=recent) == as_rows(db.recommend("u1", 30))
 
 
 def test_recent_ids_count_as_in_a_cart(shop):

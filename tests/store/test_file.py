@@ -15,7 +15,7 @@ import pytest
 
 import cfdb
 from cfdb import bundle
-from cfdb.model import fitting
+from cfdb.jobs import refresh as refreshing
 from cfdb.store import schema
 
 EVENT = pd.DataFrame({"user": ["p"], "item": ["A"]})
@@ -193,14 +193,14 @@ def while_computing(monkeypatch):
     """Runs an action once, between a refresh's read and its write."""
 
     def arrange(action):
-        fit, pending = fitting.fit_baseline, [action]
+        fit, pending = refreshing.fit, [action]
 
         def act_and_fit(*arguments):
             while pending:
                 pending.pop()()
             return fit(*arguments)
 
-        monkeypatch.setattr(fitting, "fit_baseline", act_and_fit)
+        monkeypatch.setattr(refreshing, "fit", act_and_fit)
 
     return arrange
 

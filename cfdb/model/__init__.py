@@ -1,1 +1,0 @@
-"""Models in memory: fitting them to a history, and scoring users with them."""

@@ -1,0 +1,1 @@
+"""Models in memory: their settings, their kinds, and fitting them to interactions."""

@@ -1,0 +1,104 @@
+"""From the settings that a user has named to all of a model's."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cfdb.domains import one_of, read_value
+from cfdb.errors import Error
+from cfdb.models.kind import ModelKind, kinds
+from cfdb.models.settings import COMMON, Setting, Settings, declared
+from cfdb.models.tasks import TASKS
+
+FORGET = "default"
+
+
+def all_settings() -> dict[str, Setting]:
+    """Every setting by name. The meaning of a parameter starts with the metrics that take it."""
+    found = COMMON | {"metric": COMMON["metric"]._replace(domain=one_of(*kinds()))}
+    for kind in kinds().values():
+        for name, setting in declared(kind.Parameters).items():
+            meaning = f"{', '.join(_takers(name))}: {setting.meaning}"
+            found.setdefault(name, setting._replace(meaning=meaning))
+    return found
+
+
+def remember(named: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that a user has named, after some more. The value `default` forgets one."""
+    known, merged = all_settings(), dict(named)
+    # Common settings come first, since the metric decides what a parameter may be.
+    for name in sorted(changes, key=lambda name: name not in COMMON):
+        if name not in known:
+            raise Error(f"There is no setting {name!r}. The settings are: {', '.join(known)}.")
+        if isinstance(changes[name], str) and changes[name] == FORGET:
+            merged.pop(name, None)
+            continue
+        setting = known[name] if name in COMMON else _parameter(_kind_of(merged), name)
+        merged[name] = read_value(name, changes[name], setting.domain)
+    return merged
+
+
+def resolve(named: Mapping[str, Any], feedback: str) -> Settings:
+    """Fill in the defaults around checked settings, and refuse those that cannot go together."""
+    kind = _kind_of(named)
+    chosen: dict[str, Any] = {"weight": "log"} if feedback == "count" else {}
+    chosen |= TASKS[named.get("task", Settings.task)].defaults
+    chosen |= kind.defaults
+    if named.get("baseline") == "none":
+        chosen["damping"] = 0.0
+    chosen |= {name: None if value == "all" else value for name, value in named.items()}
+    if chosen.get("by") == "user":
+        chosen["via"] = Settings.via
+    if chosen.get("by") == "user" or chosen.get("rank_by") == "rating":
+        chosen.setdefault("content", ())
+    if chosen.get("rank_by") == "rating":
+        chosen.setdefault("recency", "off")
+    settings = from_dict(chosen | {"metric": kind.name})
+    _check(settings, kind, feedback)
+    return settings
+
+
+def from_dict(values: Mapping[str, Any]) -> Settings:
+    """The reverse of `Settings.as_dict`. Parameters of other kinds are passed over."""
+    parameters = kinds()[values["metric"]].Parameters
+    own = {name: values[name] for name in declared(parameters) if name in values}
+    common = {name: values[name] for name in COMMON if name in values}
+    if common.get("content") is not None:
+        common["content"] = tuple(common["content"])
+    return Settings(**common, parameters=parameters(**own))
+
+
+def predicts(settings: Settings, feedback: str) -> bool:
+    compares_baskets = TASKS[settings.task].compares_baskets
+    return feedback == "rating" and kinds()[settings.metric].predicts and not compares_baskets
+
+
+def _kind_of(named: Mapping[str, Any]) -> ModelKind:
+    task = TASKS[named.get("task", Settings.task)]
+    return kinds()[named.get("metric", task.defaults.get("metric", Settings.metric))]
+
+
+def _takers(parameter: str) -> list[str]:
+    return [name for name, kind in kinds().items() if parameter in declared(kind.Parameters)]
+
+
+def _parameter(kind: ModelKind, name: str) -> Setting:
+    if name not in declared(kind.Parameters):
+        raise Error(f"{name} is a setting of {', '.join(_takers(name))}, not of {kind.name}.")
+    return declared(kind.Parameters)[name]
+
+
+def _check(settings: Settings, kind: ModelKind, feedback: str) -> None:
+    if settings.weight == "log" and feedback == "rating":
+        raise Error("weight log is for counts, and this database holds ratings. Use raw or binary.")
+    if settings.neutral is not None and feedback == "count":
+        raise Error("neutral is for ratings, and this database holds counts.")
+    if settings.rank_by == "rating" and not predicts(settings, feedback):
+        what = "Counts predict" if feedback == "count" else f"This {kind.name} model predicts"
+        raise Error(f"{what} no ratings, so rank_by must be evidence.")
+    if settings.by == "user":
+        if TASKS[settings.task].compares_baskets:
+            raise Error(f"The task {settings.task} compares items, so by must be item.")
+        if not kind.compares_users:
+            raise Error(f"{kind.name} weighs items, so by must be item.")
+        if settings.content:
+            raise Error("content gives items neighbours, so by must be item.")

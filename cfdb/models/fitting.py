@@ -1,0 +1,181 @@
+"""Putting a model together from its parts. `tune` refits single parts with `assemble`."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+from cfdb.errors import Error
+from cfdb.interactions.vocabulary import Vocabulary
+from cfdb.kernels.lists import Lists
+from cfdb.kernels.threads import offsets_of
+from cfdb.models.baseline import fit_biases
+from cfdb.models.choosing import predicts
+from cfdb.models.constants import END_OF_TIME, Constants
+from cfdb.models.content import fit_content
+from cfdb.models.kind import kinds
+from cfdb.models.model import Biases, ItemTerms, Links, Model
+from cfdb.models.repeats import default_repeat, fit_repeats
+from cfdb.models.settings import Settings
+from cfdb.models.tasks import TASKS
+from cfdb.models.training import Training
+from cfdb.models.trend import fit_activity, fit_trend
+
+
+def fit(training: Training, settings: Settings, text: pa.Table | None = None) -> Model:
+    """`text` has `item_id` and the catalogue's columns of content, if the model uses any."""
+    settings = completed(training, settings)
+    with ThreadPoolExecutor(1) as aside:
+        # A search starts with steps that leave a core idle.
+        side_parts = aside.submit(lambda: (_trend(training, settings), _biases(training, settings)))
+        neighbors = fit_neighbors(training, settings)
+        side_parts.result()
+    return assemble(training, settings, neighbors, text)
+
+
+def completed(training: Training, settings: Settings) -> Settings:
+    """The settings, with those that were left to the data filled in."""
+    interactions = training.interactions
+    if settings.neutral is None and interactions.feedback == "rating":
+        settings = replace(settings, neutral=training.history.scale.neutral)
+    if settings.recency is None:
+        settings = replace(
+            settings, recency="on" if interactions.timeline.is_informative() else "off"
+        )
+    if settings.repeat is None:
+        settings = replace(settings, repeat=default_repeat(training, settings))
+    return settings
+
+
+def fit_neighbors(training: Training, settings: Settings) -> Links:
+    """The table of completed settings, each row best first."""
+    kind = kinds()[settings.metric]
+    if training.scheduler is not None and not kind.runs_on_cluster:
+        raise Error(f"{kind.name} is solved on one machine. Refresh it without --scheduler.")
+    compared = _compared(training, settings)
+    ids = compared.history.users if settings.by == "user" else compared.history.items
+    return _as_links(kind.fit(compared, settings), len(ids))
+
+
+def assemble(
+    training: Training, settings: Settings, neighbors: Links, text: pa.Table | None = None
+) -> Model:
+    """The model of completed settings around a table. Its other parts are fitted or reused."""
+    users, items = training.interactions.users, training.interactions.items
+    lift, hot = _trend(training, settings)
+    repeat = fit_repeats(training, settings, neighbors)
+    terms = ItemTerms(lift, hot, repeat, np.zeros(len(items), bool))
+    biases = _biases(training, settings)
+    content = Links.none(len(items)).similarities
+    if text is not None:
+        items, content, is_new = _content(training, settings, neighbors, text)
+        terms = ItemTerms(*map(_lengthened, terms, ItemTerms.neutral(len(items))))
+        terms.lift[is_new], terms.hot[is_new], terms.repeat[is_new] = 1, 0, 0
+        terms = terms._replace(is_new=is_new)
+        biases = biases._replace(items=_lengthened(biases.items, np.zeros(len(items))))
+        neighbors = _widened(neighbors, len(items))
+    settings = replace(settings, content=() if text is None else tuple(text.column_names[1:]))
+    constants = replace(
+        _constants(training, settings),
+        has_repeats=bool(terms.repeat.any()),
+        has_content=bool(content.nnz),
+    )
+    activity = training.shared(
+        "activity", settings.recency, lambda: fit_activity(training, settings)
+    )
+    return Model(settings, constants, users, items, neighbors, content, terms, biases, activity)
+
+
+def _compared(training: Training, settings: Settings) -> Training:
+    return training.by_basket if TASKS[settings.task].compares_baskets else training
+
+
+def _trend(training: Training, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    key = (settings.task, settings.recency, settings.trend, settings.half_life, settings.neutral)
+    return training.shared("trend", key, lambda: fit_trend(_compared(training, settings), settings))
+
+
+def _biases(training: Training, settings: Settings) -> Biases:
+    history = training.history
+    if not predicts(settings, history.feedback):
+        return Biases(np.zeros(len(history.users)), np.zeros(len(history.items)))
+    key = (settings.baseline, settings.by)
+    return training.shared("biases", key, lambda: fit_biases(history, settings))
+
+
+def _content(
+    training: Training, settings: Settings, neighbors: Links, text: pa.Table
+) -> tuple[Vocabulary, csr_array, np.ndarray]:
+    """The items with the catalogue's new ones, their links by content, and which are new."""
+
+    def make() -> tuple[Vocabulary, csr_array, np.ndarray]:
+        items = training.interactions.items.extended(text["item_id"].sort())
+        met_by = np.maximum(training.history.met_by, _compared(training, settings).history.met_by)
+        events = _lengthened(met_by, np.zeros(len(items), np.int32))
+        links = fit_content(training, settings, neighbors, text, items, events)
+        return items, links, (events == 0) & items.mask(text["item_id"])
+
+    return training.shared("content", (neighbors, *text.column_names), make)
+
+
+def _constants(training: Training, settings: Settings) -> Constants:
+    interactions, task = training.interactions, TASKS[settings.task]
+    fading = "none" if task.fading == "items" and settings.recency == "off" else task.fading
+    if task.allows_repeats:
+        seen = "none" if settings.repeat else "any"
+    else:
+        seen = "any" if interactions.interest_is_goal else "goals"
+    horizon = None if fading == "none" else interactions.timeline.horizon()
+    constants = Constants(
+        fading=fading,
+        horizon=END_OF_TIME if horizon is None else horizon,
+        most_mass=1.0 if fading == "orders" else Constants.most_mass,
+        seen=seen,
+        interest_is_goal=interactions.interest_is_goal,
+        predicts=predicts(settings, interactions.feedback),
+    )
+    ratings = training.history.valued.data
+    if interactions.feedback == "count" or not len(ratings):
+        return constants
+    scale, mean = training.history.scale, float(ratings.mean())
+    return replace(
+        constants,
+        global_mean=mean,
+        offset=0.0 if settings.baseline == "none" else mean,
+        lowest=scale.lowest,
+        highest=scale.highest,
+        stray_below=scale.stray_below,
+        stray_above=scale.stray_above,
+    )
+
+
+def _as_links(blocks: Iterable[Lists], size: int) -> Links:
+    """Blocks of lists, of owners in any order, as one table."""
+    blocks = list(blocks)
+    counts = np.zeros(size, np.int64)
+    for lists in blocks:
+        counts[lists.owners] = lists.counts
+    starts = offsets_of(counts)
+    ids, overlaps = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.int32)
+    similarities = np.empty(starts[-1], np.float32)
+    while blocks:
+        lists = blocks.pop()
+        shifts = starts[lists.owners] - offsets_of(lists.counts)[:-1]
+        places = np.repeat(shifts, lists.counts) + np.arange(len(lists.ids))
+        ids[places], similarities[places], overlaps[places] = lists[2:]
+    return Links(csr_array((similarities, ids, starts.astype(np.int32)), (size, size)), overlaps)
+
+
+def _lengthened(values: np.ndarray, filler: np.ndarray) -> np.ndarray:
+    """The filler, with the values in its first places."""
+    filler[: len(values)] = values
+    return filler
+
+
+def _widened(links: Links, size: int) -> Links:
+    table = links.similarities
+    starts = np.pad(table.indptr, (0, size - table.shape[0]), "edge")
+    return replace(links, similarities=csr_array((table.data, table.indices, starts), (size, size)))

@@ -1,0 +1,1 @@
+"""The kinds of model. A file here that defines a ModelKind is found by itself."""

@@ -1,0 +1,75 @@
+"""A fitted model in memory: everything that a refresh stores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from cfdb.interactions.history import with_values
+from cfdb.interactions.vocabulary import Vocabulary
+from cfdb.models.constants import Constants
+from cfdb.models.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """A table of neighbours, with a row for each owner or, if `is_turned`, for each neighbour."""
+
+    similarities: csr_array
+    overlaps: np.ndarray  # in step with the similarities' entries
+    is_turned: bool = False
+
+    @classmethod
+    def none(cls, size: int) -> "Links":
+        return cls(csr_array((size, size), dtype=np.float32), np.zeros(0, np.int32))
+
+    def arranged(self, turned: bool) -> "Links":
+        return self if turned == self.is_turned else self._other_way
+
+    def turning_order(self) -> csr_array:
+        """The transposed table, whose values say where each entry is in this one."""
+        entries = np.arange(self.similarities.nnz, dtype=np.uint32)
+        return with_values(self.similarities, entries).T.tocsr()
+
+    @cached_property
+    def _other_way(self) -> "Links":
+        order = self.turning_order()
+        similarities = with_values(order, self.similarities.data[order.data])
+        return Links(similarities, self.overlaps[order.data], not self.is_turned)
+
+
+class ItemTerms(NamedTuple):
+    """What each item brings to a score, besides its links."""
+
+    lift: np.ndarray  # multiplies the personal part
+    hot: np.ndarray  # its popularity, as a share of the most popular item's
+    repeat: np.ndarray  # float32: the similarity of an item to itself
+    is_new: np.ndarray  # It is in the catalogue, and has no events.
+
+    @classmethod
+    def neutral(cls, size: int) -> "ItemTerms":
+        return cls(np.ones(size), np.zeros(size), np.zeros(size, np.float32), np.zeros(size, bool))
+
+
+class Biases(NamedTuple):
+    """A prediction starts from the constant `offset` + users[u] + items[i]."""
+
+    users: np.ndarray
+    items: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Its codes are those of the interactions that it serves. New items may follow theirs."""
+
+    settings: Settings
+    constants: Constants
+    users: Vocabulary
+    items: Vocabulary
+    neighbors: Links
+    content: csr_array  # from each thin item to the items with events whose text is like its own
+    terms: ItemTerms
+    biases: Biases
+    activity: np.ndarray  # by user: how likely they are to act soon, for `audience`

@@ -1,0 +1,1 @@
+CREATE TABLE IF NOT EXISTS cfdb_removed (item_id VARCHAR);

@@ -1,0 +1,32 @@
+-- The terms of one score, which add up to it. A contribution is similarity · weight · trend.
+CREATE OR REPLACE MACRO cfdb_reasons(model_name, need, who, recent_ids, recent_amounts, wanted) AS TABLE
+WITH cfdb_own AS MATERIALIZED (FROM cfdb_own_evidence(model_name, who, recent_ids, recent_amounts)),
+     cfdb_peers AS MATERIALIZED (FROM cfdb_peers_of(model_name, who)),
+     cfdb_wanted AS (
+         SELECT id, code, coalesce(lift, 1) AS trend, hot
+         FROM (SELECT cfdb_id(wanted) AS id) LEFT JOIN cfdb_ids_of(model_name, 'item') USING (id)
+     ),
+     cfdb_terms_by_item AS (
+         FROM cfdb_item_terms(model_name, 'cfdb_own', true) JOIN cfdb_wanted ON candidate = code
+     ),
+     cfdb_terms_by_user AS (
+         FROM cfdb_user_terms(model_name, 'cfdb_own', 'cfdb_peers') JOIN cfdb_wanted ON candidate = id
+     )
+SELECT neighbor_id, similarity::DOUBLE AS similarity, overlap, rating, weight::DOUBLE AS weight,
+       trend * (similarity * weight)::DOUBLE AS contribution, trend, reason
+FROM query_table(cfdb_if_suited(model_name, need, 'cfdb_terms_by_' || cfdb_model_by(model_name)))
+UNION ALL
+SELECT NULL, hot, NULL, NULL, popularity, popularity * hot, 1, 'popular'
+FROM cfdb_wanted, cfdb_popularity(model_name, 'cfdb_own', 'cfdb_peers')
+WHERE popularity * hot > 0
+ORDER BY contribution DESC, neighbor_id NULLS FIRST, reason;
+
+-- Why an item is recommended to a user.
+CREATE OR REPLACE MACRO "explain"(
+    "user", item, model := 'default', recent := [], recent_values := []
+) AS TABLE
+FROM cfdb_reasons(model, 'any', "user", recent, recent_values, item);
+
+-- Why an item goes with a cart.
+CREATE OR REPLACE MACRO explain_for_items(ids, item, model := 'default') AS TABLE
+FROM cfdb_reasons(model, 'item', NULL, ids, [], item);
