@@ -1,6 +1,8 @@
 """The benchmarks' inputs, made once in a work folder."""
 
 import runpy
+import shutil
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +15,29 @@ import cfdb
 
 SMALL = "ml-latest-small"
 SHAPES = (SMALL, "m1", "tail", "m25")
+# Other inputs, each as a query on the shape before its dash.
+_VARIANTS = {
+    # As many more rows as a night brings: 1%, all later than the others, by the same users.
+    "night": """
+        SELECT user_id, lag(item_id, 1000, item_id) OVER () AS item_id, rating,
+               (SELECT max("timestamp") FROM shape) + "timestamp" % 86400 AS "timestamp"
+        FROM (FROM shape WHERE hash(user_id, item_id) % 100 = 0)
+    """,
+    "uuids": """
+        SELECT * REPLACE (
+            md5('user' || user_id)::UUID AS user_id, md5('item' || item_id)::UUID AS item_id
+        ) FROM shape
+    """,
+    "x4": "SELECT shape.* REPLACE (4 * user_id + copy AS user_id) FROM shape, range(4) _(copy)",
+}
 
 
 class Datasets:
-    def __init__(self, shared: Path, folder: Path, seed: int) -> None:
-        self.shared, self.seed = shared, seed
-        self.folder = folder / f"seed-{seed}"
+    def __init__(self, shared: Path, folder: Path, seed: int, shrink: int) -> None:
+        self.shared, self.seed, self.shrink = shared, seed, shrink
+        self.folder = folder / f"seed-{seed}-shrink-{shrink}"
         self.folder.mkdir(parents=True, exist_ok=True)
+        self.database = cache(self._refreshed)
 
     def csv(self, name: str) -> Path:
         """Columns: user, item, rating and time."""
@@ -34,7 +52,7 @@ class Datasets:
         return path
 
     def matrix(self, name: str) -> sparse.csr_matrix:
-        """Items × users, in float32."""
+        """Items × users, in float32, each numbered in the order of their ids."""
         path = self.folder / f"{name}.npz"
         if not path.exists():
             frame = pd.read_csv(self.csv(name), engine="pyarrow")
@@ -48,21 +66,33 @@ class Datasets:
             stale.unlink()
         return self.folder / f"{name}.duckdb"
 
-    def database(self, name: str) -> cfdb.Database:
-        """Loaded, with the models `default` and `history`."""
-        db = cfdb.connect(self.folder / f"{name}-served.duckdb")
-        if not db.path.exists():
+    def built_path(self, name: str) -> Path:
+        """Where the database of an input is kept, for later sections to use."""
+        return self.folder / f"{name}-built.duckdb"
+
+    def copy(self, name: str) -> cfdb.Database:
+        """A copy of a database, for work that changes it."""
+        return cfdb.connect(shutil.copy(self.database(name).path, self.fresh_path("copy")))
+
+    def _refreshed(self, name: str) -> cfdb.Database:
+        """Loaded, with the default model."""
+        is_new = not self.built_path(name).exists()
+        db = cfdb.connect(self.built_path(name))
+        if is_new:
             db.load(self.csv(name))
-        db.refresh("default")
-        db.refresh("history", via="history")
+        db.refresh()
         return db
 
     def _rows(self, connection: Any, name: str) -> Any:
-        if name in ("m100", "m250"):  # m25 over again, with other users
-            return connection.sql(f"""
-                SELECT user_id + 1000000 * copy AS user_id, item_id,
-                       rating, "timestamp"
-                FROM read_csv('{self.csv("m25")}'), range({int(name[1:]) // 25}) copies(copy)
-            """)
+        shape, _, variant = name.partition("-")
+        if variant:
+            connection.read_csv(str(self.csv(shape))).create_view("shape")
+            return connection.sql(_VARIANTS[variant])
         shapes = runpy.run_path(str(self.shared / "bench" / "shapes.py"))
-        return connection.from_df(shapes["generate"](shapes["SHAPES"][name], self.seed))
+        full = shapes["SHAPES"][shape]
+        smaller = full._replace(
+            users=full.users // self.shrink,
+            items=int(full.items / self.shrink**0.5),
+            ratings=full.ratings // self.shrink,
+        )
+        return connection.from_df(shapes["generate"](smaller, self.seed))

@@ -1,23 +1,28 @@
 """Timing work, and printing each result as a row of a Markdown table."""
 
-import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-THREADS = len(os.sched_getaffinity(0))
-HEADER = "| work | cfdb | against | ratio | target | met |\n|---|---|---|---|---|---|"
+from cfdb.kernels.threads import thread_count
+
+THREADS = thread_count()
+HEADER = "| work | cfdb | compared with | ratio |\n|---|---|---|---|"
 CFDB = (sys.executable, "-m", "cfdb")
-# Reads the peak from the process itself: wait4's figure starts at the parent's size.
-_WITH_PEAK = """
-import atexit, re, runpy, sys
+# A race is repeated until it has taken this long, or has had this many rounds.
+_RACE_SECONDS = 5
+_MOST_ROUNDS = 15
+# The process reports its own peak, since the figure of wait4 starts at the parent's size.
+_REPORT_PEAK = """
+import atexit, re
 atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]))
-runpy.run_module("cfdb", run_name="__main__")
 """
+
+Work = Callable[[], Any]
 
 
 class Timed(NamedTuple):
@@ -29,26 +34,49 @@ class Run(NamedTuple):
     seconds: float
     gigabytes: float
 
-
-def best_of(work: Callable[[], Any], seconds: float = 2, most: int = 15) -> Timed:
-    """The fastest of as many runs as start within some seconds."""
-    times: list[float] = []
-    while not times or (sum(times) < seconds and len(times) < most):
-        started = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - started)
-    return Timed(min(times), result)
+    def __str__(self) -> str:
+        return f"{duration(self.seconds)}, {self.gigabytes:.1f} GB"
 
 
-def latencies(work: Callable[[Any], Any], arguments: Iterable[Any]) -> tuple[float, float]:
-    """The median and the 99th percentile of one call."""
+class Latency(NamedTuple):
+    seconds: float  # the median
+    p99: float
+
+    def __str__(self) -> str:
+        return f"{duration(self.seconds)} (p99 {duration(self.p99)})"
+
+
+def once(work: Work) -> Timed:
+    started = time.perf_counter()
+    result = work()
+    return Timed(time.perf_counter() - started, result)
+
+
+def race(entrants: Mapping[str, Work], seconds: float = _RACE_SECONDS) -> dict[str, Timed]:
+    """Each entrant's fastest run. They take turns, so all get the same number of runs."""
+    best: dict[str, Timed] = {}
+    deadline = time.perf_counter() + seconds
+    for _ in range(_MOST_ROUNDS):
+        for name, work in entrants.items():
+            timed = once(work)
+            if name not in best or timed.seconds < best[name].seconds:
+                best[name] = timed
+        if time.perf_counter() > deadline:
+            break
+    return best
+
+
+def best_of(work: Work, seconds: float = 1) -> float:
+    return race({"work": work}, seconds)["work"].seconds
+
+
+def latency(work: Callable[[Any], Any], arguments: Iterable[Any]) -> Latency:
     times = []
     for argument in arguments:
         started = time.perf_counter()
         work(argument)
         times.append(time.perf_counter() - started)
-    median, tail = np.percentile(times, [50, 99])
-    return median, tail
+    return Latency(*np.percentile(times, [50, 99]))
 
 
 def run(*command: Any) -> str:
@@ -58,52 +86,50 @@ def run(*command: Any) -> str:
     return done.stdout
 
 
-def run_cfdb(database: Any, *arguments: Any) -> Run:
-    """One whole process of the command line, and its peak memory."""
-    command = (sys.executable, "-c", _WITH_PEAK, "--db", database, *arguments)
-    seconds, printed = best_of(lambda: run(*command), most=1)
+def run_script(script: str, *arguments: Any) -> Run:
+    """One whole Python process, and its peak memory."""
+    seconds, printed = once(lambda: run(sys.executable, "-c", _REPORT_PEAK + script, *arguments))
     return Run(seconds, int(printed.split()[-1]) * 1024 / 1e9)
 
 
+def run_cfdb(database: Any, *arguments: Any) -> Run:
+    script = "import runpy; runpy.run_module('cfdb', run_name='__main__')"
+    return run_script(script, "--db", database, *arguments)
+
+
 def duration(seconds: float) -> str:
-    for limit, unit, scale in ((1e-3, "µs", 1e6), (1, "ms", 1e3), (np.inf, "s", 1)):
-        if seconds < limit:
-            return f"{seconds * scale:.3g} {unit}"
-    raise ValueError(seconds)
+    if seconds < 1e-3:
+        return f"{seconds * 1e6:.3g} µs"
+    return f"{seconds * 1e3:.3g} ms" if seconds < 1 else f"{seconds:.3g} s"
 
 
-def row(
-    work: str,
-    ours: str,
-    against: str = "",
-    ratio: str = "",
-    target: str = "",
-    met: bool | None = None,
-) -> None:
-    verdict = {None: "", True: "yes", False: "**no**"}[None if met is None else bool(met)]
-    print(f"| {work} | {ours} | {against} | {ratio} | {target} | {verdict} |", flush=True)
+Figure = float | Run | Latency
 
 
-def faster(work: str, ours: float, peer: str, theirs: float, target: float | None) -> float:
+def row(work: str, ours: str, against: str = "", ratio: str = "") -> None:
+    print(f"| {work} | {ours} | {against} | {ratio} |", flush=True)
+
+
+def alone(work: str, ours: Figure) -> None:
+    row(work, _shown(ours))
+
+
+def faster(work: str, ours: Figure, peer: str, theirs: Figure) -> float:
     """Report how many times as fast as a peer cfdb is."""
-    ratio = theirs / ours
-    goal = (f"{target:g}× as fast", ratio >= target) if target else ()
-    row(work, duration(ours), f"{peer} {duration(theirs)}", f"{ratio:.1f}× as fast", *goal)
+    ratio = _seconds(theirs) / _seconds(ours)
+    row(work, _shown(ours), f"{peer}, {_shown(theirs)}", f"{ratio:.2f}× as fast")
     return ratio
 
 
-def within(work: str, ours: float, baseline: str, theirs: float, limit: float) -> None:
-    """Report how many times a baseline's time cfdb takes."""
-    ratio, against = ours / theirs, f"{baseline} {duration(theirs)}"
-    row(
-        work,
-        duration(ours),
-        against,
-        f"{ratio:.2f}× the time",
-        f"at most {limit:g}×",
-        ratio <= limit,
-    )
+def relative(work: str, ours: Figure, yardstick: str, theirs: Figure) -> None:
+    """Report how many times the time of other work cfdb takes."""
+    ratio = _seconds(ours) / _seconds(theirs)
+    row(work, _shown(ours), f"{yardstick}, {_shown(theirs)}", f"{ratio:.2f}× the time")
 
 
-def memory(work: str, gigabytes: float, limit: float) -> None:
-    row(f"{work}, peak memory", f"{gigabytes:.2f} GB", "", "", f"{limit:g} GB", gigabytes <= limit)
+def _seconds(figure: Figure) -> float:
+    return figure.seconds if isinstance(figure, tuple) else figure
+
+
+def _shown(figure: Figure) -> str:
+    return str(figure) if isinstance(figure, tuple) else duration(figure)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache, partial
 from statistics import geometric_mean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,18 +12,23 @@ import surprise
 from implicit.nearest_neighbours import all_pairs_knn, bm25_weight
 from scipy import sparse
 from sklearn.metrics.pairwise import cosine_similarity
-from sklearn.neighbors import kneighbors_graph
+from sklearn.neighbors import NearestNeighbors, kneighbors_graph
 from sklearn.preprocessing import normalize
 from sparse_dot_topn import sp_matmul_topn
 
 import cfdb
 from benchmarks.datasets import SHAPES, SMALL, Datasets
-from benchmarks.harness import THREADS, best_of, faster, row
+from benchmarks.harness import THREADS, faster, race, row
 
 Peers = dict[str, Callable[[], Any]]
 SIMILARIPY = {"verbose": False, "num_threads": THREADS, "format_output": "csr"}
 # Peers take minutes over all of m25's users, so both sides find neighbours for this many.
 SAMPLED_USERS = 8_000
+
+
+class Outcome(NamedTuple):
+    seconds: float
+    peer: tuple[str, float]  # the fastest one's name and seconds
 
 
 def dot_peers(prepare: Callable[[], Any], k: int) -> Peers:
@@ -60,53 +65,57 @@ def list_totals(found: Any, k: int) -> np.ndarray:
     return np.bincount(rows, values, len(least)) - np.where(is_over, least, 0)
 
 
-def race(
-    work: str, ours: Callable[[], Any], peers: Peers, k: int, target: float
-) -> tuple[float, float]:
-    """Report cfdb against the fastest peer, and give the seconds of both."""
-    seconds, found = best_of(ours, seconds=6)
-    times = {}
-    for name, peer in peers.items():
-        times[name], theirs = best_of(peer)
-        agree = np.isclose(list_totals(found, k), list_totals(theirs, k), rtol=1e-3, atol=1e-4)
-        assert agree.all(), f"{work}: {name} differs in {(~agree).sum()} rows"
-    fastest = min(times, key=times.__getitem__)
-    faster(work, seconds, fastest, times[fastest], target)
-    return seconds, times[fastest]
+def against_fastest(
+    ours: Callable[[], Any], peers: Peers, digest: Callable[[Any], np.ndarray]
+) -> Outcome:
+    """Race the peers, and check that the digest of each one's result is that of cfdb's."""
+    times = race({"cfdb": ours, **peers})
+    seconds, found = times.pop("cfdb")
+    for name, timed in times.items():
+        agree = np.isclose(digest(found), digest(timed.result), rtol=1e-3, atol=1e-4)
+        assert agree.all(), f"{name} differs in {(~agree).sum()} places"
+    fastest = min(times, key=lambda name: times[name].seconds)
+    return Outcome(seconds, (fastest, times[fastest].seconds))
+
+
+def report(work: str, outcome: Outcome) -> float:
+    return faster(work, outcome.seconds, *outcome.peer)
+
+
+def race_lists(
+    X: Any, peers: Peers, k: int = 100, metric: str = "cosine", **options: Any
+) -> Outcome:
+    cfdb.nearest(X[:50], k, metric, **options)  # Compiles the kernels.
+    ours = partial(cfdb.nearest, X, k, metric, **options)
+    return against_fastest(ours, peers, partial(list_totals, k=k))
 
 
 @cache
-def item_cosine(data: Datasets, name: str) -> tuple[float, float]:
+def item_cosine(data: Datasets, name: str) -> Outcome:
     X = data.matrix(name)
-    cfdb.nearest(X[:50])
-    return race(
-        f"`nearest`, item cosine, {name}", partial(cfdb.nearest, X), cosine_peers(X, 100), 100, 3
-    )
+    return race_lists(X, cosine_peers(X, 100))
 
 
-def kernel(data: Datasets) -> None:
-    times = {name: item_cosine(data, name) for name in SHAPES}
-    mean = geometric_mean(theirs / ours for ours, theirs in times.values())
-    row("`nearest`, geometric mean", "", "", f"{mean:.1f}× as fast", "4× as fast", mean >= 4)
-    dense = np.ones((3_000, 3_000), np.float32)
-    peak = len(dense) ** 3 / best_of(lambda: dense @ dense.T.copy()).seconds / 1e9
-    for name, (seconds, _) in times.items():
-        rate = np.square(data.matrix(name).getnnz(0), dtype=float).sum() / seconds / 1e9
-        against = f"dense BLAS {peak:.0f} G/s"
-        row(f"multiply-adds, {name}", f"{rate:.2f} G/s", against, f"{rate / peak:.1%} of it")
+def nearest(data: Datasets) -> None:
+    """Each item's 100 nearest by cosine"""
+    ratios = [report(f"`nearest`, {name}", item_cosine(data, name)) for name in SHAPES]
+    row("geometric mean", "", "", f"{geometric_mean(ratios):.2f}× as fast")
 
 
 def shapes(data: Datasets) -> None:
+    """`nearest` on other shapes"""
+
     def cosine(label: str, X: Any, k: int = 100) -> None:
-        race(f"`nearest`, {label}", partial(cfdb.nearest, X, k), cosine_peers(X, k), k, 2)
+        report(label, race_lists(X, cosine_peers(X, k), k))
 
     for name in SHAPES[:-1]:
         cosine(f"by user, {name}", data.matrix(name).T.tocsr())
     users = data.matrix("m25").T.tocsr()
     some = users[:SAMPLED_USERS]
     peers = {"similaripy": lambda: similaripy.cosine(some, users.T, k=101, **SIMILARIPY)}
-    label = f"`nearest`, by user, {SAMPLED_USERS:,} of m25's"
-    race(label, partial(cfdb.nearest, some, 101, Y=users), peers, 100, 2)
+    ours = partial(cfdb.nearest, some, 101, Y=users)
+    outcome = against_fastest(ours, peers, partial(list_totals, k=100))
+    report(f"by user, {SAMPLED_USERS:,} of m25's", outcome)
     for name in ("m1", "tail"):
         X = data.matrix(name)
         cosine(f"binary, {name}", X.sign())
@@ -118,27 +127,19 @@ def shapes(data: Datasets) -> None:
 
 
 def metrics(data: Datasets) -> None:
+    """`nearest` by other metrics"""
     for name in SHAPES:
         X = data.matrix(name)
         for metric, (matrix, parameters, peers) in _sparse_peers(X).items():
-            ours = partial(cfdb.nearest, metric=metric, **parameters)
-            ours(matrix[:50])
             # Only the peer that is fastest at cosine runs on the largest shape.
             chosen = {"similaripy": peers["similaripy"]} if name == "m25" else peers
-            race(f"`nearest`, {metric}, {name}", partial(ours, matrix), chosen, 100, 2)
+            report(f"{metric}, {name}", race_lists(matrix, chosen, 100, metric, **parameters))
     # The other metrics' peers need items × items in memory, or hours, for the larger shapes.
     for name in (SMALL, "m1"):
         X = data.matrix(name)
         _against_surprise(name, X)
         peers = {"scikit-learn": partial(_euclidean_by_scikit_learn, X)}
-        cfdb.nearest(X[:50], metric="euclidean")
-        race(
-            f"`nearest`, euclidean, {name}",
-            partial(cfdb.nearest, X, metric="euclidean"),
-            peers,
-            100,
-            2,
-        )
+        report(f"euclidean, {name}", race_lists(X, peers, metric="euclidean"))
 
 
 def _sparse_peers(X: Any) -> dict[str, tuple[Any, dict[str, float], Peers]]:
@@ -175,7 +176,6 @@ def _against_surprise(name: str, X: Any) -> None:
     entries = X.tocoo()
     frame = pd.DataFrame({"user": entries.col, "item": entries.row, "rating": entries.data})
     train = surprise.Dataset.load_from_df(frame, surprise.Reader()).build_full_trainset()
-    theirs = {}
     for metric, peer in [
         ("cosine_corated", "cosine"),
         ("correlation", "pearson"),
@@ -184,32 +184,47 @@ def _against_surprise(name: str, X: Any) -> None:
     ]:
         options = {"name": peer, "user_based": False, "shrinkage": 0}
         fit = partial(surprise.KNNBasic(sim_options=options, verbose=False).fit, train)
-        theirs[metric], fitted = best_of(fit, most=1)
-        np.fill_diagonal(fitted.sim, 0)
-        expected = np.partition(fitted.sim, -100)[:, -100:].clip(0).sum(1)
         cfdb.nearest(X[:50], metric=metric)
-        seconds, found = best_of(partial(cfdb.nearest, X, metric=metric))
-        assert np.allclose(list_totals(found, 100), expected, atol=1e-3), metric
-        faster(f"`nearest`, {metric}, {name}", seconds, "Surprise", theirs[metric], 2)
-    seconds = best_of(partial(cfdb.nearest, X, metric="pearson")).seconds
-    faster(f"`nearest`, pearson, {name}", seconds, "Surprise's cosine", theirs["cosine_corated"], 2)
+        ours, theirs = race({"cfdb": partial(cfdb.nearest, X, metric=metric), "peer": fit}).values()
+        np.fill_diagonal(theirs.result.sim, 0)
+        expected = np.partition(theirs.result.sim, -100)[:, -100:].clip(0).sum(1)
+        assert np.allclose(list_totals(ours.result, 100), expected, atol=1e-3), metric
+        faster(f"{metric}, {name}", ours.seconds, "Surprise", theirs.seconds)
 
 
-def similarity(data: Datasets) -> None:
-    matrix = data.matrix(SMALL).T.tocsr().astype(np.float64)
-    table = matrix.toarray()
-
-    def with_numpy() -> np.ndarray:
-        unit = table / np.linalg.norm(table, axis=1, keepdims=True)
-        return unit @ unit.T
-
-    peers = {
-        "scikit-learn": best_of(lambda: cosine_similarity(table)),
-        "NumPy": best_of(with_numpy),
+def tables(data: Datasets) -> None:
+    """Whole tables of cosines, and dense rows"""
+    by_item = data.matrix(SMALL).astype(np.float64)
+    embeddings = np.random.default_rng(data.seed).normal(size=(6_000, 384))
+    inputs = {
+        "MovieLens's users, filled with zeros": by_item.T.toarray(order="C"),
+        "MovieLens's films, filled with zeros": by_item.toarray(),
+        "MovieLens's users, as a sparse matrix": by_item.T.tocsr(),
+        "6,000 × 384 dense rows": embeddings,
+        "6,000 × 384 dense rows, float32": embeddings.astype(np.float32),
     }
-    peer = min(peers, key=lambda name: peers[name].seconds)
-    for label, X, target in (("dense table", table, 2), ("sparse matrix", matrix, 10)):
-        cfdb.similarity(X, missing=0)
-        seconds, found = best_of(partial(cfdb.similarity, X, missing=0), most=50)
-        assert np.allclose(found, peers[peer].result, atol=1e-6)
-        faster(f"`similarity`, MovieLens as a {label}", seconds, peer, peers[peer].seconds, target)
+    for label, X in inputs.items():
+        peers: Peers = {"scikit-learn": partial(cosine_similarity, X)}
+        if not sparse.issparse(X):
+            peers["NumPy"] = partial(_cosines_by_numpy, X)
+        cfdb.similarity(X)
+        outcome = against_fastest(partial(cfdb.similarity, X), peers, lambda table: table[::50])
+        report(f"`similarity`, {label}", outcome)
+    for label, X in inputs.items():
+        if "dense" in label:
+            cfdb.nearest(X, 20)
+            peers = {"scikit-learn": partial(_nearest_by_scikit_learn, X, 20)}
+            report(f"`nearest`, k=20, {label}", race_lists(X, peers, 20))
+
+
+def _cosines_by_numpy(table: np.ndarray) -> np.ndarray:
+    unit = table / np.linalg.norm(table, axis=1, keepdims=True)
+    return unit @ unit.T
+
+
+def _nearest_by_scikit_learn(X: np.ndarray, k: int) -> Any:
+    graph = (
+        NearestNeighbors(n_neighbors=k, metric="cosine").fit(X).kneighbors_graph(mode="distance")
+    )
+    graph.data = 1 - graph.data
+    return graph

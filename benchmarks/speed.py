@@ -1,4 +1,4 @@
-"""Every speed and memory figure, as a ratio against its target: python -m benchmarks.speed"""
+"""Every speed and memory figure, as Markdown tables: python -m benchmarks.speed"""
 
 import tempfile
 import warnings
@@ -6,39 +6,37 @@ from pathlib import Path
 
 import click
 
-from benchmarks import files, kernels, queries
+from benchmarks import features, jobs, kernels, pipeline, queries
 from benchmarks.datasets import Datasets
 from benchmarks.harness import HEADER
 
-SECTIONS = {
-    section.__name__: section
-    for section in (
-        kernels.kernel,
-        kernels.shapes,
-        kernels.metrics,
-        kernels.similarity,
-        files.refresh,
-        files.predict,
-        queries.serving,
-        queries.sql,
-        queries.features,
-        files.scale,
-    )
-}
+MAIN = (
+    pipeline.pipeline,
+    kernels.nearest,
+    jobs.commands,
+    jobs.jobs,
+    kernels.tables,
+    queries.serving,
+    queries.sql,
+    pipeline.scale,
+)
+FURTHER = (pipeline.long_ids, features.features, jobs.predict, kernels.shapes, kernels.metrics)
+SECTIONS = {section.__name__: section for section in (*MAIN, *FURTHER)}
 
 
 @click.command()
 @click.argument("sections", nargs=-1, type=click.Choice(list(SECTIONS)))
-@click.option("--shared", type=Path, default="../shared", help="Has data/ and bench/shapes.py.")
+@click.option("--shared", type=Path, default="../shared", help="Has data/ and bench/.")
 @click.option("--work", type=Path, default=Path(tempfile.gettempdir(), "cfdb-benchmarks"))
 @click.option("--seed", default=0, help="The seed of the synthetic shapes.")
-def main(sections: tuple[str, ...], shared: Path, work: Path, seed: int) -> None:
-    """Run some sections, or all of them, with nothing else running."""
+@click.option("--shrink", default=1, help="Divide the shapes' users by this, for a trial run.")
+def main(sections: tuple[str, ...], shared: Path, work: Path, seed: int, shrink: int) -> None:
+    """Run some sections, or the main ones, with nothing else running."""
     warnings.simplefilter("ignore")
-    data = Datasets(shared.resolve(), work, seed)
-    print(HEADER)
-    for name in sections or SECTIONS:
-        SECTIONS[name](data)
+    data = Datasets(shared.resolve(), work, seed, shrink)
+    for section in [SECTIONS[name] for name in sections] or MAIN:
+        print(f"\n### {section.__doc__}\n\n{HEADER}", flush=True)
+        section(data)
 
 
 if __name__ == "__main__":
