@@ -48,15 +48,17 @@ def _confidences(problem: Problem, above_neutral: bool) -> Iterator[csr_matrix]:
 
 def implicit_knn(problem: Problem) -> Grid:
     kinds = ("CosineRecommender", "TFIDFRecommender", "BM25Recommender")
-    for matrix, kind, k in product(_confidences(problem, False), kinds, (20, 100, 500)):
+    sizes = (200,) if "time" in problem.past else (20, 100, 500)
+    for matrix, kind, k in product(_confidences(problem, False), kinds, sizes):
         model = getattr(nearest_neighbours, kind)(K=k)
         model.fit(matrix, show_progress=False)
         yield (matrix[problem.judged] @ model.similarity).toarray()
 
 
 def implicit_als(problem: Problem) -> Grid:
-    strengths = ((3, 10), (3, 30), (10, 60), (30, 150))
-    sizes = (32,) if "time" in problem.past else (16, 64, 192)
+    strengths, sizes = ((3, 30), (10, 60)), (32,)
+    if "time" not in problem.past:
+        strengths, sizes = ((3, 10), *strengths, (30, 150)), (16, 64, 192)
     for matrix, factors, (alpha, ridge) in product(_confidences(problem, True), sizes, strengths):
         confidences = (alpha * matrix).astype(np.float32)
         confidences.data += 1
@@ -90,12 +92,13 @@ def tifu_knn(problem: Problem) -> Grid:
 
 
 def own_views(problem: Problem) -> Grid:
-    """What the user viewed. With times, the latest first."""
-    freshness = 2 - problem.ages() if "time" in problem.past else 1
-    is_view = (problem.past["event"] == "view").to_numpy()
-    scores = problem.matrix(is_view * freshness)[problem.judged].toarray()
-    # Popularity, too small to outweigh a second of time, orders what is otherwise equal.
-    yield scores + next(popular(problem)) * 1e-9
+    """What the user viewed. With times, the latest first, and carts count as views too."""
+    events = problem.past["event"].to_numpy()
+    if "time" not in problem.past:
+        yield problem.matrix(events == "view")[problem.judged].toarray()
+        return
+    for is_view in (events == "view", ~problem.is_goal):
+        yield problem.matrix(is_view * (2 - problem.ages()))[problem.judged].toarray()
 
 
 def surprise_errors(train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:

@@ -55,8 +55,7 @@ class Problem:
 
     def judge_scores(self, scores: np.ndarray) -> Outcome:
         """`scores` has a row for each judged user, or one for all. Popularity settles ties."""
-        popularity = np.bincount(self.item, self.is_goal).astype(np.float32)
-        scores = scores + popularity * np.float32(1e-12)
+        scores = scores + np.bincount(self.item, self.is_goal) * 1e-13
         scores = np.where(self._seen, -np.inf, scores)
         best = np.argpartition(-scores, N, axis=1)[:, :N]
         order = np.argsort(-np.take_along_axis(scores, best, axis=1), axis=1)
