@@ -17,7 +17,7 @@ from cfdb.kernels.caching import KernelCache
 # Kernels allocate nothing, so they need none of the reference counts that threads would fight over.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 # numba watches only a kernel's own file, and these are compiled into kernels of other files.
-_INLINED = ("simd.py", "selection.py", "sums.py", "metrics.py")
+_INLINED = ("simd.py", "selection.py", "sums.py", "metrics.py", "scoring.py", "tiers.py")
 _STAMP = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _INLINED))
 
 

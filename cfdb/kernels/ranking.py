@@ -1,8 +1,4 @@
-"""One list in four steps: score, mask, rules and cut. sql/ gives the same lists.
-
-Products are float32 and their sums float64, here and in SQL. Such sums are exact for any usual
-spread of sizes, so the two agree to the last bit in whatever order they add.
-"""
+"""One list in four steps: score, mask, rules and cut. sql/ gives the same lists."""
 
 from typing import NamedTuple
 
@@ -12,35 +8,25 @@ from numba import uintp
 from cfdb.kernels.compiling import called, inlined, kernel
 from cfdb.kernels.evidence import OPEN
 from cfdb.kernels.predicting import Matrix
-from cfdb.kernels.simd import (
-    LINE_WIDTH,
-    MASK_WIDTH,
-    aligned,
-    clear,
-    four_products,
-    line_at_least,
-    lowest_bit,
-    mask_at_least,
-    prefetch,
-)
+from cfdb.kernels.scoring import Heap, Mask, Query, find_best, is_open
+from cfdb.kernels.simd import aligned
+from cfdb.kernels.tiers import TieredLinks, Tiers
 
 SOURCES = ("neighbors", "popular", "new")
 NEIGHBORS, POPULAR, NEW = range(len(SOURCES))
-_SMALLEST_SCORE = float(np.finfo(np.float64).tiny)
-_MASKED = -np.inf
+NO_ROWS = -1
 
 
 class Scoring(NamedTuple):
-    """A model, laid out by the source of each link. Arrays by item fill whole cache lines."""
+    """A model. Its first rows of links are the neighbours'; each other part has a row per item."""
 
-    links: Matrix
-    content: Matrix  # a row for each item, and then its row of links to new items
-    lift: np.ndarray
+    tiers: Tiers
+    links: TieredLinks
+    own_rows: int  # where the links of items to themselves start, or NO_ROWS
+    content_rows: int  # the same for links by content; those to new items follow them
     hot: np.ndarray
-    repeat: np.ndarray
     prior: float
     most_mass: float
-    is_plain: bool  # Every lift is 1, and there is no prior.
     popular: np.ndarray  # the fill, in its order
     new_items: np.ndarray
 
@@ -67,6 +53,14 @@ class Own(NamedTuple):
     standings: np.ndarray
 
 
+class Everyone(NamedTuple):
+    """Every user's weighted rows of links, and their own items from `own_starts`."""
+
+    sources: Matrix
+    own_starts: np.ndarray
+    own: Own
+
+
 class Ranked(NamedTuple):
     """A list's places, or a row of them for each of many users. A score of NaN is none."""
 
@@ -75,299 +69,171 @@ class Ranked(NamedTuple):
     sources: np.ndarray
 
 
-def padded_size(items: int) -> int:
-    return -(-items // LINE_WIDTH) * LINE_WIDTH
+class Space(NamedTuple):
+    """One thread's working space. `sums` and `hidden` are zeros between lists."""
 
+    sums: np.ndarray
+    hidden: np.ndarray
+    bounds: np.ndarray
+    rows: np.ndarray
+    weights: np.ndarray
 
-def new_space(items: int) -> np.ndarray:
-    """One thread's sums, and after them a flag for each cache line of sums that is in use."""
-    return aligned(items + items // 64 + 2 * LINE_WIDTH, np.dtype(np.float64))
-
-
-@inlined
-def _is_worse(score: float, item: int, other_score: float, other_item: int) -> bool:
-    return (score < other_score) | ((score == other_score) & (item > other_item))
-
-
-@called
-def _replace_worst(
-    items: np.ndarray, scores: np.ndarray, size: int, item: int, score: float
-) -> None:
-    """Sift an item down a heap, from the root, where the worst is."""
-    at, child = 0, 1
-    while child < size:
-        if child + 1 < size:
-            child += _is_worse(scores[child + 1], items[child + 1], scores[child], items[child])
-        if not _is_worse(scores[child], items[child], score, item):
-            break
-        items[at], scores[at] = items[child], scores[child]
-        at, child = child, 2 * child + 1
-    items[at], scores[at] = item, score
+    @classmethod
+    def of(cls, scoring: Scoring) -> "Space":
+        rows, tiers = scoring.links.peaks.shape
+        sums = aligned(int(np.diff(scoring.tiers.edges).max()), np.dtype(np.float64))
+        hidden = np.zeros(len(scoring.hot), bool)
+        return cls(sums, hidden, np.zeros(tiers), np.zeros(rows, np.int32), np.zeros(rows, "f4"))
 
 
 @inlined
-def _add(item: int, product: float, sums: np.ndarray, touched: np.ndarray, untracked: bool) -> None:
-    at = uintp(np.uint32(item))
-    sums[at] += product
-    if not untracked:
-        touched[at // uintp(LINE_WIDTH)] = 1
-
-
-@called
-def _add_products(
-    sources: np.ndarray,
-    weights: np.ndarray,
-    starts: np.ndarray,
-    targets: np.ndarray,
-    strengths: np.ndarray,
-    sums: np.ndarray,
-    touched: np.ndarray,
-) -> None:
-    """`touched` gets a flag for each cache line of sums, so that a scan reads only those in use."""
-    visits = 0
-    for source in sources:
-        visits += starts[source + 1] - starts[source]
-    touches_most = visits > 2 * len(sums)
-    for at in range(len(sources)):
-        soon = starts[sources[min(at + 5, len(sources) - 1)]]
-        for ahead in range(0, 112, 16):
-            prefetch(targets, soon + ahead)
-            prefetch(strengths, soon + ahead)
-        link, stop, weight = starts[sources[at]], starts[sources[at] + 1], weights[at]
-        if weight == 0:
-            continue
-        while link + 4 <= stop:
-            products = four_products(strengths, link, weight)
-            four = (
-                targets[uintp(link)],
-                targets[uintp(link + 1)],
-                targets[uintp(link + 2)],
-                targets[uintp(link + 3)],
-            )
-            _add(four[0], products[0], sums, touched, touches_most)
-            _add(four[1], products[1], sums, touched, touches_most)
-            _add(four[2], products[2], sums, touched, touches_most)
-            _add(four[3], products[3], sums, touched, touches_most)
-            link += 4
-        for rest in range(link, stop):
-            _add(targets[rest], weight * strengths[rest], sums, touched, touches_most)
-    if touches_most:
-        for line in range(len(sums) // LINE_WIDTH):
-            touched[line] = 1
+def _add_row(space: Space, count: int, row: int, weight: float) -> int:
+    if weight == 0:
+        return count
+    space.rows[uintp(count)], space.weights[uintp(count)] = row, weight
+    return count + 1
 
 
 @inlined
-def _score(
+def _query(
     scoring: Scoring,
     limits: Limits,
     sources: np.ndarray,
     weights: np.ndarray,
     own: Own,
-    sums: np.ndarray,
-    touched: np.ndarray,
-) -> float:
-    """Put every item's score in `sums`. Gives the weight of popularity in them."""
-    starts, targets, strengths = scoring.links
-    _add_products(sources, weights, starts, targets, strengths, sums, touched)
-    starts, targets, strengths = scoring.content
-    if len(targets) and len(own.unfaded):
-        _add_products(own.items, own.unfaded, starts, targets, strengths, sums, touched)
-        if limits.scores_new:
-            to_new = starts[len(limits.allowed) :]
-            _add_products(own.items, own.unfaded, to_new, targets, strengths, sums, touched)
-    if len(scoring.repeat):
+    space: Space,
+) -> Query:
+    count, mass = 0, 0.0
+    for at, source in enumerate(sources):
+        count = _add_row(space, count, source, weights[at])
+        mass += max(weights[at], 0)
+    if scoring.own_rows != NO_ROWS:
         for at, item in enumerate(own.items):
             if own.standings[at] == OPEN:
-                _add(item, scoring.repeat[item] * own.weights[at], sums, touched, False)
-    if scoring.is_plain:
-        return 0.0
-
-    mass = 0.0
-    for weight in weights:
-        mass += max(weight, 0)
+                count = _add_row(space, count, scoring.own_rows + item, own.weights[at])
+    if scoring.content_rows != NO_ROWS:
+        for at, weight in enumerate(own.unfaded):
+            row = scoring.content_rows + own.items[at]
+            count = _add_row(space, count, row, weight)
+            if limits.scores_new:
+                count = _add_row(space, count, row + len(scoring.hot), weight)
     popularity = scoring.prior * min(mass, scoring.most_mass)
-    if popularity > 0 and limits.fill:
-        for line in range(len(sums) // LINE_WIDTH):
-            touched[line] = 1
-    for chunk in range(0, len(sums) // LINE_WIDTH, MASK_WIDTH):
-        in_use = mask_at_least(touched, chunk, 1)
-        while in_use:
-            first = (chunk + lowest_bit(in_use)) * LINE_WIDTH
-            in_use &= in_use - 1
-            for lane in range(LINE_WIDTH):
-                item = uintp(first + lane)
-                popular = popularity * scoring.hot[item]
-                score = scoring.lift[item] * sums[item] + popular
-                sums[item] = score if limits.fill | (score > popular) else 0.0
-    return popularity
+    return Query(space.rows[:count], space.weights[:count], popularity, not limits.fill)
 
 
 @inlined
-def _mask(item: int, sums: np.ndarray, touched: np.ndarray) -> None:
-    sums[uintp(item)] = _MASKED
-    touched[uintp(item) // uintp(LINE_WIDTH)] = 1
+def _set_taken(mask: Mask, item: int, is_taken: bool) -> None:
+    mask.hidden[item] = is_taken
+    for column in range(len(mask.groups)):
+        if mask.groups[column, item] >= 0:
+            mask.room[mask.groups[column, item]] += -1 if is_taken else 1
 
 
 @inlined
-def _has_room(item: int, groups: np.ndarray, room: np.ndarray) -> bool:
-    for column in range(len(groups)):
-        if groups[column, item] >= 0 and room[groups[column, item]] <= 0:
-            return False
-    return True
-
-
-@inlined
-def _change_room(item: int, groups: np.ndarray, room: np.ndarray, change: int) -> None:
-    for column in range(len(groups)):
-        if groups[column, item] >= 0:
-            room[groups[column, item]] += change
+def _set_hidden(hidden: np.ndarray, own: Own, limits: Limits, is_hidden: bool) -> None:
+    for at, item in enumerate(own.items):
+        hidden[uintp(item)] = is_hidden & (own.standings[at] >= limits.hidden_from)
 
 
 @called
-def _best(
-    allowed: np.ndarray,
-    groups: np.ndarray,
-    room: np.ndarray,
-    sums: np.ndarray,
-    touched: np.ndarray,
-    items: np.ndarray,
-    scores: np.ndarray,
-) -> int:
-    """Fill `items` and `scores` with the best that have room, best first, and count them."""
-    clear(scores)
-    clear(items)
-    bar = _SMALLEST_SCORE
-    for chunk in range(0, len(sums) // LINE_WIDTH, MASK_WIDTH):
-        in_use = mask_at_least(touched, chunk, 1)
-        while in_use:
-            first = (chunk + lowest_bit(in_use)) * LINE_WIDTH
-            in_use &= in_use - 1
-            leaders = line_at_least(sums, first, bar)
-            while leaders:
-                item = first + lowest_bit(leaders)
-                leaders &= leaders - 1
-                is_better = _is_worse(scores[0], items[0], sums[item], item)
-                if is_better and allowed[item] and _has_room(item, groups, room):
-                    _replace_worst(items, scores, len(items), item, sums[item])
-                    bar = max(scores[0], _SMALLEST_SCORE)
-    count = 0
-    for last in range(len(items) - 1, -1, -1):
-        worst_item, worst_score = items[0], scores[0]
-        _replace_worst(items, scores, last, items[last], scores[last])
-        items[last], scores[last] = worst_item, worst_score
-        count += worst_score > 0
-    return count
-
-
-@called
-def _cut(
-    allowed: np.ndarray,
-    fill: np.ndarray,
-    groups: np.ndarray,
-    room: np.ndarray,
-    sums: np.ndarray,
-    touched: np.ndarray,
-    items: np.ndarray,
-    scores: np.ndarray,
-) -> int:
-    """Take the best items in turn while their groups have room, and then those of the fill."""
-    count, is_spent = 0, False
-    while count < len(items) and not is_spent:
-        start = count
-        found = _best(allowed, groups, room, sums, touched, items[start:], scores[start:])
-        is_spent = start + found < len(items)
-        for at in range(start, start + found):
-            item = items[at]
-            if _has_room(item, groups, room):
-                _change_room(item, groups, room, -1)
-                _mask(item, sums, touched)
-                items[count], scores[count] = item, scores[at]
-                count += 1
-    for item in fill:
-        if count == len(items):
+def _take_in_order(candidates: np.ndarray, mask: Mask, count: int, places: Heap) -> int:
+    """Extend a list of `count` items with open candidates, which get no score. Gives its length."""
+    for item in candidates:
+        if count == len(places.items):
             break
-        if allowed[item] and sums[item] != _MASKED and _has_room(item, groups, room):
-            _change_room(item, groups, room, -1)
-            items[count], scores[count] = item, np.nan
+        if is_open(mask, item):
+            _set_taken(mask, item, True)
+            places.items[count], places.scores[count] = item, np.nan
             count += 1
     return count
 
 
-@inlined
-def _clear(sums: np.ndarray, touched: np.ndarray) -> None:
-    for chunk in range(0, len(sums) // LINE_WIDTH, MASK_WIDTH):
-        in_use = mask_at_least(touched, chunk, 1)
-        while in_use:
-            first = (chunk + lowest_bit(in_use)) * LINE_WIDTH
-            in_use &= in_use - 1
-            for lane in range(LINE_WIDTH):
-                sums[uintp(first + lane)] = 0
-    clear(touched)
+@called
+def _take_best(scoring: Scoring, query: Query, mask: Mask, space: Space, places: Heap) -> int:
+    """Take the best items in turn while their groups have room, and count them."""
+    items, scores = places
+    count, is_spent = 0, False
+    while count < len(items) and not is_spent:
+        start, heap = count, Heap(items[count:], scores[count:])
+        found = find_best(scoring.tiers, scoring.links, query, mask, space.bounds, space.sums, heap)
+        is_spent = start + found < len(items)
+        for at in range(start, start + found):
+            if is_open(mask, items[at]):
+                _set_taken(mask, items[at], True)
+                items[count], scores[count] = items[at], scores[at]
+                count += 1
+    return count
 
 
 @called
 def _rank(
     scoring: Scoring,
     limits: Limits,
-    room: np.ndarray,
+    space: Space,
     sources: np.ndarray,
     weights: np.ndarray,
     own: Own,
-    space: np.ndarray,
     ranked: Ranked,
 ) -> int:
-    """Fill in one list, and give its length. `space` and `room` are left as they were."""
+    """Fill in one list, and give its length. `limits.room` changes meanwhile."""
     items, scores, kinds = ranked
-    size = (len(limits.allowed) + LINE_WIDTH - 1) // LINE_WIDTH * LINE_WIDTH
-    sums, touched = space[:size], space[size:].view(np.int8)
-    popularity = _score(scoring, limits, sources, weights, own, sums, touched)
-    for at, item in enumerate(own.items):
-        if own.standings[at] >= limits.hidden_from:
-            _mask(item, sums, touched)
+    query = _query(scoring, limits, sources, weights, own, space)
+    _set_hidden(space.hidden, own, limits, True)
 
     # New items choose first, from the last places, which then close up to the others.
-    filled = len(limits.allowed) if limits.fill else 0
-    groups, kept = limits.groups, max(len(items) - limits.new_places, 0)
-    fill = scoring.new_items[:filled]
-    new = _cut(limits.allowed_new, fill, groups, room, sums, touched, items[kept:], scores[kept:])
-    kept_from, kept = kept, len(items) - new
+    kept = max(len(items) - limits.new_places, 0)
+    mask = Mask(limits.allowed_new, space.hidden, limits.groups, limits.room)
+    places = Heap(items[kept:], scores[kept:])
+    new = _take_best(scoring, query, mask, space, places)
+    if limits.fill:
+        new = _take_in_order(scoring.new_items, mask, new, places)
+    kept = len(items) - new
     for at in range(new - 1, -1, -1):
-        items[kept + at], scores[kept + at] = items[kept_from + at], scores[kept_from + at]
-    fill = scoring.popular[:filled]
-    count = _cut(limits.allowed, fill, groups, room, sums, touched, items[:kept], scores[:kept])
+        items[kept + at], scores[kept + at] = places.items[at], places.scores[at]
+
+    mask = Mask(limits.allowed, space.hidden, limits.groups, limits.room)
+    places = Heap(items[:kept], scores[:kept])
+    count = _take_best(scoring, query, mask, space, places)
+    if limits.fill:
+        count = _take_in_order(scoring.popular, mask, count, places)
     for at in range(count):
-        kinds[at] = NEIGHBORS if scores[at] > popularity * scoring.hot[items[at]] else POPULAR
+        is_personal = scores[at] > query.popularity * scoring.hot[items[at]]
+        kinds[at] = NEIGHBORS if is_personal else POPULAR
     for at in range(kept, len(items)):
         items[count], scores[count], kinds[count] = items[at], scores[at], NEW
         count += 1
 
     for item in items[:count]:
-        _change_room(item, groups, room, 1)
-    _clear(sums, touched)
+        _set_taken(mask, item, False)
+    _set_hidden(space.hidden, own, limits, False)
     return count
 
 
 rank_one = kernel(_rank)
 
 
+@inlined
+def _rank_user(
+    scoring: Scoring, limits: Limits, space: Space, everyone: Everyone, user: int, ranked: Ranked
+) -> int:
+    starts, sources, weights = everyone.sources
+    items, faded, unfaded, standings = everyone.own
+    part = slice(everyone.own_starts[user], everyone.own_starts[user + 1])
+    own = Own(items[part], faded[part], unfaded[part], standings[part])
+    part = slice(starts[user], starts[user + 1])
+    return _rank(scoring, limits, space, sources[part], weights[part], own, ranked)
+
+
 @kernel
 def rank_many(
     scoring: Scoring,
     limits: Limits,
-    room: np.ndarray,
+    space: Space,
+    everyone: Everyone,
     users: np.ndarray,
-    all_sources: Matrix,
-    own_starts: np.ndarray,
-    all_own: Own,
-    space: np.ndarray,
     ranked: Ranked,
     counts: np.ndarray,
 ) -> None:
-    starts, sources, weights = all_sources
     for at, user in enumerate(users):
-        part = slice(own_starts[user], own_starts[user + 1])
-        items, faded, unfaded, standings = all_own
-        own = Own(items[part], faded[part], unfaded[part], standings[part])
-        part = slice(starts[user], starts[user + 1])
         row = Ranked(ranked.items[at], ranked.scores[at], ranked.sources[at])
-        counts[at] = _rank(scoring, limits, room, sources[part], weights[part], own, space, row)
+        counts[at] = _rank_user(scoring, limits, space, everyone, user, row)

@@ -26,7 +26,6 @@ SUMS = {
 _LINE_BYTES = 64
 STRIP_BYTES = _LINE_BYTES
 MASK_WIDTH = 32
-LINE_WIDTH = 8  # the float64s in a cache line
 _I32 = ir.IntType(32)
 
 
@@ -117,26 +116,19 @@ def add_terms(_: Any, sums: Any, at: Any, x_terms: Any, y: Any) -> Any:
     return types.void(sums, types.uintp, x_terms, y), generate
 
 
-def _comparison(width: int) -> Any:
-    @intrinsic
-    def at_least(_: Any, values: Any, at: Any, bound: Any) -> Any:
-        """A bit for each of `width` values from `at` on that reaches the bound."""
+@intrinsic
+def mask_at_least(_: Any, values: Any, at: Any, bound: Any) -> Any:
+    """A bit for each of MASK_WIDTH values from `at` on that reaches the bound."""
 
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            bounds = _vector(builder, [arguments[2]] * width)
-            address = _address(context, builder, values, arguments, bounds.type)
-            is_float = isinstance(values.dtype, types.Float)
-            compare = builder.fcmp_ordered if is_float else builder.icmp_signed
-            reached = compare(">=", builder.load(address, align=1), bounds)
-            return builder.zext(builder.bitcast(reached, ir.IntType(width)), ir.IntType(64))
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bounds = _vector(builder, [arguments[2]] * MASK_WIDTH)
+        address = _address(context, builder, values, arguments, bounds.type)
+        is_float = isinstance(values.dtype, types.Float)
+        compare = builder.fcmp_ordered if is_float else builder.icmp_signed
+        reached = compare(">=", builder.load(address, align=1), bounds)
+        return builder.zext(builder.bitcast(reached, ir.IntType(MASK_WIDTH)), ir.IntType(64))
 
-        return types.int64(values, types.uintp, values.dtype), generate
-
-    return at_least
-
-
-mask_at_least = _comparison(MASK_WIDTH)
-line_at_least = _comparison(LINE_WIDTH)
+    return types.int64(values, types.uintp, values.dtype), generate
 
 
 @intrinsic

@@ -1,6 +1,5 @@
 """Running kernels on every core. numba's own parallel layers can abort under threads or forks."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -11,6 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from cfdb.errors import Error
+from cfdb.limits import cores
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -24,11 +24,7 @@ _LEAST_WORK = 6_000_000
 def thread_count(threads: int | None = None) -> int:
     """The threads asked for, or one for each core that this process may use."""
     if threads is None:
-        return (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
+        return cores()
     if not isinstance(threads, int | np.integer) or threads < 1:
         raise Error(f"threads must be a whole number of at least 1, not {threads!r}.")
     return int(threads)

@@ -118,7 +118,7 @@ class ModelInMemory:
         starts = offsets_of(np.array([len(own.items) for own in owned], np.int64))
         items = np.concatenate([profile.own.items[:0], *(own.items for own in owned)])
         weights = np.concatenate([profile.own.weights[:0], *(own.weights for own in owned)])
-        scoring = ranker.scoring._replace(links=(starts, items, weights))
+        scoring = ranker.scoring_with((starts, items, weights))
         peers, similarities = (
             np.arange(len(owned), dtype=np.int32),
             ranker.peers(self.code(user))[1],

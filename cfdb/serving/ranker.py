@@ -12,16 +12,19 @@ from cfdb.kernels.evidence import BARRED, SEEN
 from cfdb.kernels.predicting import Matrix
 from cfdb.kernels.ranking import (
     NEIGHBORS,
+    NEW,
+    NO_ROWS,
+    Everyone,
     Limits,
     Own,
     Ranked,
     Scoring,
-    new_space,
-    padded_size,
+    Space,
     rank_many,
     rank_one,
 )
 from cfdb.kernels.threads import in_order, per_thread
+from cfdb.kernels.tiers import FIRST_TIER, arrange_links, deal_tiers
 from cfdb.kernels.weight_lists import kernel_arrays
 from cfdb.models.evidence import evidence_of
 from cfdb.models.model import Model
@@ -36,7 +39,6 @@ _FEWEST_USERS_PER_BLOCK = 16
 _NO_GROUPS = np.zeros((0, 0), np.int32), np.zeros(0, np.int64)
 _NO_ITEMS, _NO_WEIGHTS = np.zeros(0, np.int32), np.zeros(0, np.float32)
 NOTHING_OWNED = Own(_NO_ITEMS, _NO_WEIGHTS, _NO_WEIGHTS, np.zeros(0, np.int8))
-_NO_LINKS = np.zeros(1, np.int64), _NO_ITEMS, _NO_WEIGHTS
 
 
 class Profile(NamedTuple):
@@ -62,19 +64,24 @@ class Ranker:
         self.model, self.history = model, interactions.history
         self.evidence = evidence_of(interactions, model.settings, model.constants)
         starts = np.append(self.evidence.starts, self.evidence.starts[-1])
-        self._own_starts, self._all_own = starts, Own(*self.evidence[1:])
+        self._all_own = Own(*self.evidence[1:])
         self._bounds = starts.data  # It gives Python ints, which slice faster.
         by_source = model.neighbors.arranged(model.settings.reads_backwards).similarities
         if model.settings.by == "user":
             self.sources, links = arrays_of(by_source), (starts, *self._all_own[:2])
         else:
             self.sources, links = (starts, *self._all_own[:2]), kernel_arrays(by_source)
-        self.scoring = _scoring(model, links)
-        self._space = per_thread(lambda: new_space(len(model.items)))
+        self._everyone = Everyone(self.sources, starts, self._all_own)
+        self.scoring = scoring = _scoring(model, links, None, interactions.threads)
+        self._space = per_thread(lambda: Space.of(scoring))
 
     @cached_property
     def predictor(self) -> Predictor:
         return Predictor(self.model, self.history)
+
+    def scoring_with(self, links: Matrix) -> Scoring:
+        """The scoring with a few other rows in place of the neighbours' links."""
+        return _scoring(self.model, links, self.scoring, threads=1)
 
     def limits(
         self,
@@ -125,19 +132,22 @@ class Ranker:
         """One list, from weighted rows of a scoring's links."""
         n = min(n, len(limits.allowed))
         ranked = Ranked(np.empty(n, np.int32), np.empty(n), np.empty(n, np.int8))
-        room = limits.room.copy() if len(limits.room) else limits.room
-        count = rank_one(scoring, limits, room, sources, weights, own, self._space(), ranked)
+        count = rank_one(scoring, _private(limits), self._space(), sources, weights, own, ranked)
         return ranked if count == n else Ranked(*(column[:count] for column in ranked))
 
     def in_given_order(self, items: np.ndarray, own: Own, n: int, limits: Limits) -> Ranked:
         """A list of distinct items that come best first. An item's score is its place from 0."""
-        merits = np.arange(len(items), 0, -1, dtype=np.float32)
-        links = np.array([0, len(items)]), items.astype(np.int32), merits
+        items, fill = items.astype(np.int32), slice(None if limits.fill else 0)
         scoring = self.scoring._replace(
-            links=links, content=_NO_LINKS, repeat=_NO_WEIGHTS, is_plain=True
+            own_rows=NO_ROWS,
+            content_rows=NO_ROWS,
+            popular=np.concatenate([items, self.scoring.popular[fill]]),
+            new_items=self.scoring.new_items[fill],
         )
-        ranked = self.rank(scoring, np.zeros(1, np.int32), np.ones(1, np.float32), own, n, limits)
-        return ranked._replace(scores=len(items) - ranked.scores)
+        ranked = self.rank(scoring, _NO_ITEMS, _NO_WEIGHTS, own, n, limits._replace(fill=True))
+        places = np.flatnonzero(np.isin(items, ranked.items[ranked.sources != NEW]))
+        ranked.scores[: len(places)], ranked.sources[: len(places)] = places, NEIGHBORS
+        return ranked
 
     def for_users(self, users: np.ndarray, n: int, limits: Limits, threads: int) -> Iterator[Block]:
         """The lists of many users, in their order, a block at a time. There is always a block."""
@@ -150,9 +160,8 @@ class Ranker:
                 for at, user in enumerate(codes.tolist()):
                     counts[at] = put_list(ranked, at, self.for_user(user, n, limits))
             else:
-                everyone = self.sources, self._own_starts, self._all_own
-                room, space = limits.room.copy(), self._space()
-                rank_many(self.scoring, limits, room, codes, *everyone, space, ranked, counts)
+                context = self.scoring, _private(limits), self._space(), self._everyone
+                rank_many(*context, codes, ranked, counts)
             return Block(*ranked, counts)
 
         size = min(_USERS_PER_BLOCK, _ROWS_PER_BLOCK // max(n, 1), len(users) // (2 * threads))
@@ -181,22 +190,41 @@ def put_list(rows: Ranked | Block, at: int, one: Ranked) -> int:
     return len(one.items)
 
 
-def _scoring(model: Model, links: Matrix) -> Scoring:
+def _private(limits: Limits) -> Limits:
+    """Limits that a kernel may change while other threads use the same."""
+    return limits._replace(room=limits.room.copy()) if len(limits.room) else limits
+
+
+def _scoring(model: Model, links: Matrix, like: Scoring | None, threads: int) -> Scoring:
+    """`like` is an earlier scoring of the model, whose order of items is kept."""
     lift, hot, repeat, is_new = model.terms
-    popular = np.argsort(-hot, kind="stable")[: np.count_nonzero(hot)].astype(np.int32)
-    padding = (0, padded_size(len(lift)) - len(lift))
     prior = float(model.settings.prior)
+    if like is None:
+        popular = np.argsort(-hot, kind="stable")[: np.count_nonzero(hot)].astype(np.int32)
+        new_items = np.flatnonzero(is_new).astype(np.int32)
+        # Where popularity is part of a score, the most popular are strong without any links.
+        tiers = deal_tiers(links, lift, hot, favoured=popular[: FIRST_TIER // 2 if prior else 0])
+    else:
+        tiers, popular, new_items = like.tiers, like.popular, like.new_items
+
+    parts, rows = [links], len(links[0]) - 1
+    own_rows = content_rows = NO_ROWS
+    if model.constants.has_repeats:
+        parts.append((np.arange(len(repeat) + 1), np.arange(len(repeat), dtype=np.int32), repeat))
+        own_rows, rows = rows, rows + len(repeat)
+    if model.constants.has_content:
+        parts.append(_content_links(model))
+        content_rows = rows
     return Scoring(
-        links=links,
-        content=_content_links(model) if model.constants.has_content else _NO_LINKS,
-        lift=np.pad(lift, padding),
-        hot=np.pad(hot, padding),
-        repeat=repeat if model.constants.has_repeats else _NO_WEIGHTS,
+        tiers=tiers,
+        links=arrange_links(tiers, parts, threads),
+        own_rows=own_rows,
+        content_rows=content_rows,
+        hot=hot,
         prior=prior,
         most_mass=float(model.constants.most_mass),
-        is_plain=bool(prior == 0 and (lift == 1).all()),
         popular=popular,
-        new_items=np.flatnonzero(is_new).astype(np.int32),
+        new_items=new_items,
     )
 
 
