@@ -71,7 +71,9 @@ class Run:
 
         `tune` runs once, on the first problem, for the task of the model `default`.
         """
-        theirs = self.cached(key, lambda: {name: _best(peer, problems) for name, peer in rivals.items()})
+        theirs = self.cached(
+            key, lambda: {name: _best(peer, problems) for name, peer in rivals.items()}
+        )
         models, outcomes = dict(models), dict[str, list[Outcome]]()
         for problem in problems:
             db = self.database(problem.past)
@@ -82,7 +84,9 @@ class Run:
                 outcomes.setdefault(name, []).append(problem.judge_model(db, name))
         ours = {name: Outcome(*np.mean(each, axis=0)) for name, each in outcomes.items()}
         best = max(theirs.values())
-        row = {f"`{name}`": f"{each.ndcg:.3f} ({each.ndcg / best:.2f}×)" for name, each in ours.items()}
+        row = {
+            f"`{name}`": f"{each.ndcg:.3f} ({each.ndcg / best:.2f}×)" for name, each in ours.items()
+        }
         return {**theirs, **row}, {name: each.distinct_items for name, each in ours.items()}
 
 
@@ -107,7 +111,10 @@ def again(run: Run) -> Iterator[tuple[str, Row]]:
     rivals = {"own most frequent": peers.own_most_frequent, "TIFU-KNN": peers.tifu_knn}
     for name, events in run.logs("online-retail"):
         problems = [Problem(past, future, repeats=True) for past, future in logs.cuts(events)]
-        yield name, run.compare(f"again {name}", problems, rivals, {"default": {"task": "again"}})[0]
+        yield (
+            name,
+            run.compare(f"again {name}", problems, rivals, {"default": {"task": "again"}})[0],
+        )
 
 
 def events(run: Run) -> Iterator[tuple[str, Row]]:
@@ -127,7 +134,10 @@ def holdout(run: Run) -> Iterator[tuple[str, Row]]:
     rivals = {"popular": peers.popular, **_IMPLICIT}
     models = {"default": {}} | {metric: {"metric": metric} for metric in _UNTUNED}
     for name, rows in run.logs(*NAMES):
-        yield name, run.compare(f"holdout {name}", [Problem(*logs.holdout(rows))], rivals, models)[0]
+        yield (
+            name,
+            run.compare(f"holdout {name}", [Problem(*logs.holdout(rows))], rivals, models)[0],
+        )
 
 
 def rmse(run: Run) -> Iterator[tuple[str, Row]]:
@@ -166,7 +176,7 @@ def print_table(title: str, rows: Iterator[tuple[str, Row]]) -> None:
 def main(
     sections: Sequence[str], data: Path, only: Sequence[str], budget: float, cache: Path | None
 ) -> None:
-    """Print some tables, or all of them. `tune` has a time budget, so run nothing else meanwhile."""
+    """Print some tables, or all of them. `tune` has a time budget, so run nothing else."""
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
         run = Run(data, only, budget, cache, Path(folder))

@@ -37,7 +37,10 @@ def cuts(events: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
         events = events[events["quantity"] > 0]
     for share in CUT_SHARES:
         start, end = events["time"].quantile([share, share + WINDOW])
-        past, future = events[events["time"] <= start], events[events["time"].between(start, end, "right")]
+        past, future = (
+            events[events["time"] <= start],
+            events[events["time"].between(start, end, "right")],
+        )
         yield past, future[future["user"].isin(past["user"].unique())]
 
 

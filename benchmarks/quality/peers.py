@@ -25,7 +25,10 @@ def popular(problem: Problem) -> Grid:
 
 def trending(problem: Problem) -> Grid:
     """Faded counts of all rows, or of the liked ones."""
-    ages, kinds = problem.ages(), (problem.is_goal, problem.is_goal & problem.is_liked(problem.past))
+    ages, kinds = (
+        problem.ages(),
+        (problem.is_goal, problem.is_goal & problem.is_liked(problem.past)),
+    )
     for half_life, counts in product(_TRENDING_HALF_LIVES, kinds):
         yield np.bincount(problem.item, counts * 0.5 ** (ages / half_life))[None]
 
@@ -78,15 +81,21 @@ def tifu_knn(problem: Problem) -> Grid:
     back = past.groupby("user")["time"].rank(method="dense", ascending=False).to_numpy() - 1
     orders = pd.Series(back).groupby(problem.user).transform("max").to_numpy() + 1
     group_size = np.ceil(orders / _TIFU_GROUPS)
-    once = ~past.duplicated(["basket", "item"]).to_numpy() / group_size / np.ceil(orders / group_size)
+    once = (
+        ~past.duplicated(["basket", "item"]).to_numpy() / group_size / np.ceil(orders / group_size)
+    )
     for within, between in ((0.9, 0.7), (1, 0.9), (0.9, 0.5)):
-        vectors = problem.matrix(once * within ** (back % group_size) * between ** (back // group_size))
+        vectors = problem.matrix(
+            once * within ** (back % group_size) * between ** (back // group_size)
+        )
         own = vectors[judged].toarray()
         distances = vectors.power(2).sum(axis=1).A1 - 2 * (vectors @ own.T).T
         distances[np.arange(len(judged)), judged] = np.inf
         ranks = distances.argsort(axis=1).argsort(axis=1)
         for neighbors in (100, 300):
-            theirs = (csr_matrix(ranks < neighbors, dtype=np.float32) @ vectors).toarray() / neighbors
+            theirs = (
+                csr_matrix(ranks < neighbors, dtype=np.float32) @ vectors
+            ).toarray() / neighbors
             for share in (0.2, 0.5, 0.8):
                 yield share * own + (1 - share) * theirs
 

@@ -37,7 +37,11 @@ class Problem:
 
     @staticmethod
     def _is_goal(rows: pd.DataFrame) -> np.ndarray:
-        return (rows["event"] == "transaction").to_numpy() if "event" in rows else np.ones(len(rows), bool)
+        return (
+            (rows["event"] == "transaction").to_numpy()
+            if "event" in rows
+            else np.ones(len(rows), bool)
+        )
 
     def is_liked(self, rows: pd.DataFrame) -> np.ndarray:
         if self.top_rating is None:

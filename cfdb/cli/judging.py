@@ -19,9 +19,8 @@ from cfdb.cli.sources import column_options, skip_bad_option, source_options
 
 holdout_options = together(
     size_option,
-    click.option("--split", type=click.Choice(["time", "random"]), help="Default: time, if known."),
     click.option("--relevant", type=float, help="The least rating that is a hit (80% of the top)."),
-    click.option("--seed", default=0, help="The seed of a random split."),
+    click.option("--seed", default=0, help="The seed of random splits and samples."),
     threads_option,
     output_options,
     file_options,
@@ -30,26 +29,46 @@ holdout_options = together(
 
 @click.command()
 @click.argument("models", nargs=-1, metavar="[MODEL]...")
+@click.option(
+    "--split",
+    type=click.Choice(["time", "random", "items"]),
+    help="What to hold out; items judges new items. Default: time, if known.",
+)
+@click.option("--cutoff", multiple=True, metavar="DATE", help="Train on what came before. Repeats.")
+@click.option("--horizon", type=float, metavar="DAYS", help="How far past each cut to judge.")
 @click.option("--test", metavar="FILE", help="Hold out this file; all stored ratings train.")
 @click.option("--plot", metavar="FILE", help="Draw the comparison, as .png, .svg or .pdf.")
 @holdout_options
-@column_options("user", "item", "rating", "time")
+@column_options("user", "item", "rating", "time", "event", "basket")
 @skip_bad_option
 @source_options
 def evaluate(models: Sequence[str], **options: Any) -> None:
-    """Compare models, and the most popular items, on held-out ratings.
+    """Compare models with simple baselines, on what came after several cuts in time.
 
     The options for columns and formats describe the --test file.
+
+    \b
+    Examples:
+      cfdb evaluate
+      cfdb evaluate default tuned --cutoff 2024-10-01 --horizon 14
     """
     output.show_frame(database().evaluate(*models, **options))
 
 
 @click.command()
 @click.argument("model", default="tuned")
+@click.option("--task", help="discover, next, together or again. Default: the model's own.")
 @click.option("--goal", type=click.Choice(["ndcg", "rmse"]), default="ndcg", show_default=True)
 @click.option("--budget", default=60.0, show_default=True, metavar="SECONDS")
+@click.option("--split", type=click.Choice(["time", "random"]), help="Default: time, if known.")
 @holdout_options
 def tune(model: str, **options: Any) -> None:
-    """Search for the best settings, and build them as MODEL (tuned)."""
+    """Search for the best settings, and build them as MODEL (tuned).
+
+    \b
+    Examples:
+      cfdb tune --budget 90
+      cfdb tune cart --task together
+    """
     output.show_frame(database().tune(model, **options).leaderboard)
     progress.note(f"Built the best as model {model}. Use it with --model {model}.")

@@ -1,5 +1,8 @@
 """The methods that judge models."""
 
+import os
+from collections.abc import Iterable
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from cfdb.database.handle import Handle, Table
@@ -7,28 +10,108 @@ from cfdb.database.handle import Handle, Table
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from cfdb.evaluation.tuning import Tuned
+    from cfdb.tuning.tuner import Tuned
 
-
-def _listed(names: Any) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+Names = str | Iterable[str] | None
+Column = str | int | None
 
 
 class Judging(Handle[Table]):
-    def evaluate(self, *models: Any, **options: Any) -> "DataFrame":
-        """Compare models, and `popular`, on held-out ratings. The file is left as it was."""
-        from cfdb.evaluation import evaluate
+    def evaluate(
+        self,
+        *names: Names,
+        model: Names = None,
+        models: Names = None,
+        n: int = 10,
+        split: str | None = None,
+        cutoff: str | date | Iterable[str | date] | None = None,
+        horizon: float | None = None,
+        relevant: float | None = None,
+        seed: int = 0,
+        plot: str | os.PathLike[str] | None = None,
+        threads: int | None = None,
+        test: Any = None,
+        user: Column = None,
+        item: Column = None,
+        rating: Column = None,
+        time: Column = None,
+        event: Column = None,
+        basket: Column = None,
+        skip_bad: bool = False,
+        table: str | None = None,
+        query: str | None = None,
+        sheet: str | None = None,
+        separator: str | None = None,
+        header: bool | None = None,
+        encoding: str | None = None,
+        decimal: str | None = None,
+        date_order: str | None = None,
+        quotes: bool | None = None,
+    ) -> "DataFrame":
+        """Compare models with their baselines on held-out rows. The file is left as it was.
 
-        given = [*models, *(options.pop(name) for name in ("model", "models") if name in options)]
-        names = [name for some in given if some is not None for name in _listed(some)]
-        return evaluate(self._file, names, **options)
+        On timed data this is a backtest, at each `cutoff` and over `horizon` days if they are
+        given. `split` may be time, random or items. The arguments after `test` say how to read it.
+        """
+        from cfdb.evaluation.comparison import checked_rules, evaluate
 
-    def tune(self, model: str = "tuned", **options: Any) -> "Tuned":
-        """Search for the best settings within a time budget, and build them under a name."""
-        from cfdb.evaluation import tune
+        columns = {"user": user, "item": item, "rating": rating, "time": time}
+        columns |= {"event": event, "basket": basket}
+        source = {"table": table, "query": query, "sheet": sheet, "separator": separator}
+        source |= {"encoding": encoding, "decimal": decimal, "date_order": date_order}
+        reading: dict[str, Any] = {**columns, **source, "header": header, "quotes": quotes}
+        reading["skip_bad"] = skip_bad or None
+        return evaluate(
+            self._file,
+            [name for some in (*names, model, models) for name in _listed(some)],
+            test=test,
+            reading={name: value for name, value in reading.items() if value is not None},
+            split=split,
+            cutoff=cutoff,
+            horizon=horizon,
+            rules=checked_rules(n, relevant, seed),
+            plot=plot,
+            threads=threads,
+        )
+
+    def tune(
+        self,
+        model: str = "tuned",
+        *,
+        task: str | None = None,
+        goal: str = "ndcg",
+        budget: float = 60,
+        n: int = 10,
+        split: str | None = None,
+        relevant: float | None = None,
+        seed: int = 0,
+        threads: int | None = None,
+    ) -> "Tuned":
+        """Search for the best settings for `budget` seconds, and build them under a name.
+
+        A model that exists keeps its task, content and recency, and its present settings compete.
+        """
+        from cfdb.evaluation.comparison import checked_rules
         from cfdb.jobs.refresh import check_name, refresh
+        from cfdb.tuning.tuner import tune
 
         check_name(model)
-        result = tune(self._file, model, **options)
-        refresh(self._file, model, result.settings, options.get("threads"), afresh=True)
+        file, rules = self._file.pinned(), checked_rules(n, relevant, seed)
+        result = tune(
+            file,
+            model,
+            task=task,
+            goal=goal,
+            budget=budget,
+            split=split,
+            rules=rules,
+            threads=threads,
+        )
+        refresh(file, model, result.settings, threads, afresh=True)
         return result
+
+
+def _listed(names: Names) -> list[str]:
+    if names is None:
+        return []
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]

@@ -1,6 +1,1 @@
-"""Measuring models on held-out ratings, and searching for the best settings."""
-
-from cfdb.evaluation.comparison import evaluate
-from cfdb.evaluation.tuning import Tuned, tune
-
-__all__ = ["Tuned", "evaluate", "tune"]
+"""Measuring models on rows that were held out from them."""

@@ -1,124 +1,245 @@
-"""`evaluate`: the stored models and the best-seller list, side by side on held-out ratings."""
+"""`evaluate`: the stored models and their baselines, side by side on held-out rows."""
 
 import os
-from collections.abc import Mapping, Sequence
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from cfdb import progress
+from cfdb.domains import number, one_of, read_value, whole
 from cfdb.errors import Error
-from cfdb.evaluation.exam import Exam, Rules
-from cfdb.evaluation.measures import margin, mean
+from cfdb.evaluation import baselines
+from cfdb.evaluation.cases import Rules, least_relevant
+from cfdb.evaluation.cuts import Cut, choose_cuts, read_cutoffs, read_horizon
+from cfdb.evaluation.dataset import Dataset, read_dataset
+from cfdb.evaluation.holdout import Holdout, Judgement
+from cfdb.evaluation.measures import Accuracy, Spread, margin, mean
+from cfdb.evaluation.plans import Plan, Planner
 from cfdb.evaluation.plot import plotter
-from cfdb.evaluation.splits import Split, Stored, read_stored
+from cfdb.evaluation.protocols import PROTOCOLS
 from cfdb.ingest import read_ratings
 from cfdb.kernels.threads import thread_count
 from cfdb.kernels.workers import Workers
-from cfdb.model.fitting import Fitter
-from cfdb.queries import DEFAULT_MODEL
-from cfdb.settings import Settings, resolve
+from cfdb.models.choosing import resolve
+from cfdb.models.fitting import fit
+from cfdb.models.settings import DEFAULT_MODEL, Settings
+from cfdb.store import schema
 from cfdb.store.file import DatabaseFile
 from cfdb.store.models import named_settings
 
-POPULAR = "popular"
-COLUMNS = "model users ndcg recall precision hit_rate coverage rmse mae ndcg_low ndcg_high".split()  # noqa: SIM905
+POPULAR, TRENDING, RANDOM = "popular", "trending", "random"
+COLUMNS = (
+    *("model", "users", "ndcg", "recall", "precision", "hit_rate", "coverage", "rmse", "mae"),
+    *("ndcg_low", "ndcg_high", "diversity", "popularity", "new_users", "new_ndcg", "task"),
+)
+# More lists than this on one split add more time than accuracy. A test file is judged whole,
+# as far as the histories of its cases fit in memory.
+_MOST_CASES, _MOST_ROWS, _MOST_TEST_ROWS = 20_000, 5_000_000, 100_000_000
+
+
+@dataclass
+class Results:
+    """One model's, or one baseline's, on each split."""
+
+    is_baseline: bool
+    judgements: list[Judgement] = field(default_factory=list)
+    errors: list[np.ndarray] = field(default_factory=list)
+
+    def pooled(self, measure: str = "ndcg") -> np.ndarray:
+        return np.concatenate([getattr(each.accuracy, measure) for each in self.judgements])
+
+    def row(self) -> dict[str, Any]:
+        ndcg, new = self.pooled(), np.concatenate([each.new_ndcg for each in self.judgements])
+        row = {name: mean(self.pooled(name)) for name in Accuracy._fields}
+        row |= {"users": len(ndcg), "new_users": len(new), "new_ndcg": mean(new)}
+        if len(ndcg):
+            spreads = pd.DataFrame(
+                [each.spread for each in self.judgements], columns=Spread._fields
+            )
+            row |= (
+                spreads[[len(each.accuracy.ndcg) > 0 for each in self.judgements]].mean().to_dict()
+            )
+            row["ndcg_low"] = max(row["ndcg"] - margin(ndcg), 0)
+            row["ndcg_high"] = min(row["ndcg"] + margin(ndcg), 1)
+        if self.errors:
+            errors = np.concatenate(self.errors)
+            row |= {"rmse": np.sqrt(mean(errors**2)), "mae": mean(np.abs(errors))}
+        return row
+
+
+def checked_rules(n: int, relevant: float | None, seed: int) -> Rules:
+    least = None if relevant is None else read_value("relevant", relevant, number())
+    n, seed = read_value("n", n, whole(1)), read_value("seed", seed, whole(0))
+    return Rules(n, least, seed, _MOST_CASES, _MOST_ROWS)
 
 
 def evaluate(
     file: DatabaseFile,
-    models: Sequence[str] = (),
+    models: Sequence[str],
     *,
-    test: Any = None,
-    split: str | None = None,
-    n: int = 10,
-    relevant: float | None = None,
-    seed: int = 0,
-    plot: str | os.PathLike[str] | None = None,
-    threads: int | None = None,
-    **reading: Any,
+    test: Any,
+    reading: Mapping[str, Any],
+    split: str | None,
+    cutoff: Any,
+    horizon: float | None,
+    rules: Rules,
+    plot: str | os.PathLike[str] | None,
+    threads: int | None,
 ) -> pd.DataFrame:
-    """A row for each model, refitted on a training part, and a last one for `popular`.
+    """For each task, a row for each model and then for each baseline.
 
     `reading` are a load's options, for the test file.
     """
-    if test is None and any(reading.values()):
-        raise Error(f"{next(filter(reading.get, reading))} is an option only beside --test.")
+    cutoffs, stretch = read_cutoffs(cutoff), read_horizon(horizon)
+    split = _checked_split(split, test, reading, names_cuts=bool(cutoffs or stretch))
+    workers, draw = Workers(thread_count(threads)), None if plot is None else plotter(plot)
+    with file.reading() as connection:
+        feedback = schema.feedback(connection) or "rating"
+        chosen = _chosen(named_settings(connection), models, feedback)
+        dataset = read_dataset(
+            connection, (each.content for each in chosen.values()), workers.threads
+        )
+    timeline, rows = dataset.interactions.timeline, None
+    if test is not None:
+        rows = read_ratings(test, feedback, file=file, **reading)
+        rules = rules._replace(most_cases=sys.maxsize, most_rows=_MOST_TEST_ROWS)
+    if split == "items" and all(text is None for text in dataset.texts.values()):
+        raise Error("New items are ranked by their text. Load a catalogue with `cfdb load-items`.")
+
+    def plans(task: str) -> Iterator[Plan]:
+        """The way to judge a task, and the way to fall back on if that holds nothing out."""
+        planner = Planner(dataset.interactions, task, rules, workers, dataset.unavailable)
+        if rows is not None:
+            yield planner.against(rows)
+        elif split == "items":
+            yield planner.by_item()
+        elif split == "time" or (split is None and timeline.is_informative()):
+            yield planner.by_time(choose_cuts(timeline, cutoffs, stretch))
+        if split in (None, "random"):
+            yield planner.at_random()
+
+    table, curves = [], []
+    for task in dict.fromkeys(settings.task for settings in chosen.values()) or [Settings.task]:
+        of_task = {name: settings for name, settings in chosen.items() if settings.task == task}
+        results, cuts = _compare(plans(task), of_task, dataset, split == "items")
+        for name, result in results:
+            table.append({"model": name, "task": task} | result.row())
+            ndcgs = (mean(each.accuracy.ndcg) for each in result.judgements)
+            curves.append(pd.Series(dict(zip((cut.moment for cut in cuts), ndcgs)), dtype=float))  # noqa: B905
+        _note_weak_models(results)
+    frame = pd.DataFrame(table, columns=COLUMNS)
+    if draw:
+        draw(frame, rules.n, frame["model"].isin(list(chosen)).to_list(), curves)
+    return frame
+
+
+def _checked_split(
+    split: str | None, test: Any, reading: Mapping[str, Any], names_cuts: bool
+) -> str | None:
+    given = [name for name, value in reading.items() if value is not None]
+    if test is None and given:
+        raise Error(f"{given[0]} is an option only beside --test.")
+    if split is not None:
+        split = read_value("split", split, one_of("time", "random", "items"))
     if test is not None and split is not None:
         raise Error("Pass --test or --split, not both.")
-    rules, workers = Rules.checked(n, relevant, seed), Workers(thread_count(threads))
-    draw = None if plot is None else plotter(plot)
-    with file.reading() as connection:
-        chosen = _chosen(named_settings(connection), models)
-        stored = read_stored(connection, split if test is None else "random")
-    exam = Exam(_split(stored, test, reading, rules.seed), stored.unavailable, rules)
-    fitter, feedback = Fitter(exam.train, workers), exam.train.feedback
-    del stored  # Frees the whole history before the fits.
-
-    # With no neighbours, every list is the popular fill.
-    nothing = csr_array((len(exam.train.items),) * 2, dtype=np.float32)
-    popular, popular_ndcg = _ranking_row(exam, Settings(), nothing, workers)
-    rows = []
-    for name, named in chosen.items():
-        progress.step(f"Refitting {name}")
-        settings = resolve(named, feedback)
-        neighbors = fitter.neighbors(settings)
-        row, ndcg = _ranking_row(exam, settings, neighbors, workers)
-        errors = exam.predict(settings, neighbors) if settings.predicts(feedback) else {}
-        rows.append({"model": name} | row | errors)
-        _compare_with_popular(name, ndcg, popular_ndcg)
-    if not len(exam.users):
-        progress.note(f"No held-out value reaches {exam.least:g}. Lower --relevant to judge lists.")
-    table = pd.DataFrame([*rows, {"model": POPULAR} | popular], columns=COLUMNS)
-    if draw:
-        draw(table, rules.n)
-    return table
+    if names_cuts and (test is not None or split not in (None, "time")):
+        raise Error("--cutoff and --horizon are for a split by time. Drop --test or --split.")
+    return "test" if test is not None else "time" if names_cuts else split
 
 
-def _chosen(stored: Mapping[str, Any], models: Sequence[str]) -> dict[str, Any]:
+def _chosen(stored: Mapping[str, Any], models: Sequence[str], feedback: str) -> dict[str, Settings]:
     known = {DEFAULT_MODEL: {}, **stored}
-    names = [name for name in models or stored or known if name != POPULAR]
+    always_shown = {POPULAR, TRENDING} - known.keys()
+    names = [name for name in models or stored or known if name not in always_shown]
     for name in names:
         if name not in known:
             raise Error(f"There is no model {name!r}; the models are: {', '.join(known)}.")
-    return {name: known[name] for name in names}
+    return {name: resolve(known[name], feedback) for name in names}
 
 
-def _split(stored: Stored, test: Any, reading: Mapping[str, Any], seed: int) -> Split:
-    if test is not None:
-        rows = read_ratings(test, stored.history.feedback, **reading)
-        how, split = "the test file", stored.against(rows)
-    elif stored.late is not None:
-        how, split = "the latest fifth", stored.by_time()
-    else:
-        how, split = "a random fifth", stored.at_random(seed)
-    users = np.unique(split.held.users)
-    new = np.count_nonzero(users >= len(split.train.users))
-    progress.note(
-        f"Holding out {how}: {len(split.held.users):,} unseen pairs of {len(users):,} users"
-        + (f", of whom {new:,} are new and get the popular items." if new else ".")
+def _compare(
+    plans: Iterator[Plan], models: Mapping[str, Settings], dataset: Dataset, of_new_items: bool
+) -> tuple[list[tuple[str, Results]], list[Cut]]:
+    """The results by the first plan that has something to judge, and the cuts that they are of."""
+    for plan in plans:
+        ours = {name: Results(is_baseline=False) for name in models}
+        rivals: dict[str, Results] = defaultdict(lambda: Results(is_baseline=True))
+        used, available = [], 0
+        for at, holdout in enumerate(plan.holdouts):
+            if not _has_questions(holdout):
+                continue
+            for name, settings in models.items():
+                progress.step(f"Refitting {name}", at, len(plan.cuts) or None)
+                model = fit(holdout.training, settings, dataset.text_for(settings))
+                ours[name].judgements.append(holdout.judge(model))
+                if model.constants.predicts and not of_new_items:
+                    ours[name].errors.append(holdout.errors(model))
+            for name, judgement in _baselines(holdout, plan, of_new_items):
+                rivals[name].judgements.append(judgement)
+            used += plan.cuts[at : at + 1]
+            available += holdout.cases.available
+        if rivals:
+            _note_holdout(plan, next(iter(rivals.values())), available, holdout)
+            return [*ours.items(), *rivals.items()], used
+    if plan.cuts:
+        raise Error(
+            f"No known user has anything new in {plan.in_words}. "
+            "Choose other cuts, or --split random."
+        )
+    raise Error(
+        "Nothing is held out that training has not seen. "
+        "Load more ratings, or test on pairs that are not stored."
     )
-    return split
 
 
-def _ranking_row(
-    exam: Exam, settings: Settings, neighbors: csr_array, workers: Workers
-) -> tuple[dict[str, Any], np.ndarray]:
-    """The columns that judge a model's lists, and each user's nDCG."""
-    if not len(exam.users):
-        return {"users": 0}, np.zeros(0)
-    measures, coverage = exam.rank(settings, neighbors, workers)
-    row = {name: mean(values) for name, values in measures._asdict().items()}
-    low, high = np.clip(row["ndcg"] + margin(measures.ndcg) * np.array([-1, 1]), 0, 1)
-    row |= {"users": len(exam.users), "coverage": coverage, "ndcg_low": low, "ndcg_high": high}
-    return row, measures.ndcg
+def _has_questions(holdout: Holdout) -> bool:
+    if not len(holdout.split.train):
+        return False
+    asks_ratings = holdout.task == "discover" and holdout.split.train.feedback == "rating"
+    return bool(holdout.counted.any() or (asks_ratings and len(holdout.ratings[0])))
 
 
-def _compare_with_popular(name: str, ndcg: np.ndarray, popular: np.ndarray) -> None:
-    lead, figures = ndcg - popular, f"nDCG {mean(ndcg):.3f} against {mean(popular):.3f}"
-    if mean(lead) <= 0:
-        progress.note(f"Model {name} does not beat popular ({figures}). Try `cfdb tune`.")
-    elif mean(lead) <= margin(lead):
-        progress.note(f"Model {name} leads popular by no more than chance could ({figures}).")
+def _baselines(holdout: Holdout, plan: Plan, of_new_items: bool) -> Iterator[tuple[str, Judgement]]:
+    if of_new_items:
+        yield RANDOM, holdout.judge_lists(holdout.random_lists())
+        return
+    makers = dict(PROTOCOLS[holdout.task].baselines)
+    if plan.has_trends:
+        makers[TRENDING] = baselines.trending
+    for name, make in (makers | {POPULAR: baselines.popular}).items():
+        yield name, holdout.judge(make(holdout.training, holdout.task))
+
+
+def _note_holdout(plan: Plan, result: Results, available: int, last: Holdout) -> None:
+    row, is_apart = result.row(), not last.counts_new_users
+    lists = row["users"] + row["new_users"] * is_apart
+    sample = f", sampled from {available:,}" if available > lists else ""
+    new = ""
+    if row["new_users"]:
+        place = "judged apart" if is_apart else "counted with the rest"
+        new = f" {row['new_users']:,} are for new users, who get popular items and are {place}."
+    progress.note(f"Holding out {plan.in_words}: {lists:,} lists{sample}.{new}")
+    least = least_relevant(last.split.train, last.rules.relevant)
+    if not row["users"] and least is not None:
+        progress.note(f"No held-out value reaches {least:g}. Lower --relevant to judge lists.")
+
+
+def _note_weak_models(results: Sequence[tuple[str, Results]]) -> None:
+    """Name the models that are not clearly better than the best baseline."""
+    rivals = [(name, each.pooled()) for name, each in reversed(results) if each.is_baseline]
+    rival, theirs = max(rivals, key=lambda named: named[1].sum())
+    for name, result in results:
+        if result.is_baseline or not len(theirs):
+            continue
+        ours = result.pooled()
+        lead, figures = ours - theirs, f"nDCG {mean(ours):.3f} against {mean(theirs):.3f}"
+        if mean(lead) <= 0:
+            progress.note(f"Model {name} does not beat {rival} ({figures}). Try `cfdb tune`.")
+        elif mean(lead) <= margin(lead):
+            progress.note(f"Model {name} leads {rival} by no more than chance could ({figures}).")

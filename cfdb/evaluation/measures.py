@@ -1,4 +1,4 @@
-"""How good lists and predictions are."""
+"""How good, how varied and how popular lists are."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,8 @@ import numpy as np
 _INTERVAL = 1.96
 
 
-class ListMeasures(NamedTuple):
-    """A number for each user."""
+class Accuracy(NamedTuple):
+    """A number for each list."""
 
     ndcg: np.ndarray
     recall: np.ndarray
@@ -17,8 +17,16 @@ class ListMeasures(NamedTuple):
     hit_rate: np.ndarray
 
 
-def list_measures(hits: np.ndarray, relevant: np.ndarray, n: int) -> ListMeasures:
-    """`hits` says, by user and rank, whether a list's item is one of the user's `relevant`.
+class Spread(NamedTuple):
+    """What some lists hold between them."""
+
+    coverage: float  # the share of the items that is in some list
+    diversity: float  # the share of a list that another user's lacks
+    popularity: float  # the share of the users who have a listed item
+
+
+def accuracy(hits: np.ndarray, relevant: np.ndarray, n: int) -> Accuracy:
+    """`hits` says, by list and rank, whether an item is one of the list's `relevant` ones.
 
     nDCG = Σ hit / log2(1 + rank), over the same sum for a list with every relevant item first.
     """
@@ -26,18 +34,26 @@ def list_measures(hits: np.ndarray, relevant: np.ndarray, n: int) -> ListMeasure
     gains = 1 / np.log2(2 + np.arange(ideal_hits.max(initial=hits.shape[1])))
     ndcg = hits @ gains[: hits.shape[1]] / gains.cumsum()[ideal_hits - 1]
     found = hits.sum(axis=1)
-    return ListMeasures(ndcg, found / relevant, found / n, found > 0)
+    return Accuracy(ndcg, found / relevant, found / n, found > 0)
 
 
-def rating_errors(predictions: np.ndarray, ratings: np.ndarray) -> dict[str, float]:
-    errors = predictions - ratings
-    return {"rmse": np.sqrt(mean(errors**2)), "mae": mean(np.abs(errors))}
+def spread(listings: np.ndarray, lists: int, candidates: int, reach: np.ndarray) -> Spread:
+    """By item, `listings` counts the lists that hold it, and `reach` is its share of users."""
+    places = listings.sum()
+    if not places:
+        return Spread(0.0, np.nan, np.nan)
+    shared = listings @ (listings - 1) / (places * (lists - 1)) if lists > 1 else np.nan
+    return Spread(np.count_nonzero(listings) / candidates, 1 - shared, listings @ reach / places)
 
 
 def mean(values: np.ndarray) -> float:
     return float(values.mean()) if len(values) else np.nan
 
 
+def standard_error(values: np.ndarray) -> float:
+    return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else np.inf
+
+
 def margin(values: np.ndarray) -> float:
-    """Half the width of the 95% interval of a mean over users."""
-    return _INTERVAL * values.std(ddof=1) / np.sqrt(len(values)) if len(values) > 1 else np.inf
+    """Half the width of the 95% interval of a mean."""
+    return _INTERVAL * standard_error(values)

@@ -1,156 +1,163 @@
-"""Dividing the stored ratings into a part that trains and a part that is held out."""
+"""Dividing interactions into a part that trains and a part that is held out."""
 
-from dataclasses import dataclass, replace
-from time import monotonic
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import csr_array
 
-from cfdb.errors import Error
-from cfdb.model.history import History, keep_entries, with_values
-from cfdb.settings import one_of, read_value
-from cfdb.store import schema
-from cfdb.store.engine import Connection
-from cfdb.store.history import read_history
+from cfdb.evaluation.cuts import Cut
+from cfdb.interactions.event_codes import UNTYPED
+from cfdb.interactions.log import COLUMNS, NO_BASKET, Interactions
+from cfdb.interactions.vocabulary import UNKNOWN, Vocabulary
+from cfdb.kernels.pairs import GOAL, NO_TIME, UNDO
 
+# A random split holds out one of so many parts.
 PARTS = 5
-# Unless a split by time is asked for, times that set apart less than this share count as none.
-_LEAST_LATE_SHARE = 0.05
-
-
-class Pairs(NamedTuple):
-    """Distinct pairs. Codes past the last of training are ids that it lacks."""
-
-    users: np.ndarray
-    items: np.ndarray
-    values: np.ndarray
-
-    def where(self, kept: np.ndarray) -> "Pairs":
-        return Pairs(*(column[kept] for column in self))
+# Of a long sequence, only so many last steps are held out.
+_MOST_STEPS = 5
+_SAMPLED_LOTS = 1_000_000
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Split(NamedTuple):
-    """`train` does not know even the ids that occur only in `held`, nor any of its pairs."""
+    """`train` does not know even the ids that only `test` has. Their codes follow its own."""
 
-    train: History
-    held: Pairs
-
-
-@dataclass(frozen=True)
-class Stored:
-    """What an evaluation needs of the file, so that it can work with the file closed."""
-
-    history: History
-    unavailable: pa.Array
-    late: pa.Table | None  # pairs with a row in the latest fifth, and any count before it
-    reading_seconds: float  # for the history alone, as a refresh reads it
-
-    def at_random(self, seed: int, part: int = 0) -> Split:
-        """Hold out one of five parts, which share no pair for the same seed."""
-        parts = np.resize(np.arange(PARTS, dtype=np.int8), self.history.matrix.nnz)
-        return _without(self.history, np.random.default_rng(seed).permutation(parts) == part)
-
-    def by_time(self) -> Split:
-        assert self.late is not None
-        history, matrix = self.history, self.history.matrix
-        places = _places(matrix, *_codes(history, self.late))
-        values, held = matrix.data.copy(), np.zeros(matrix.nnz, bool)
-        before = self.late["before"].to_numpy()
-        goes_on = ~np.isnan(before)
-        values[places[goes_on]], held[places[~goes_on]] = before[goes_on], True
-        return _without(replace(history, matrix=with_values(matrix, values)), held)
-
-    def against(self, test: pa.Table) -> Split:
-        """Train on everything stored, and hold out the pairs of a table that are not among it."""
-        history = self.history
-        codes = _codes(history, test)
-        values = test["rating"].fill_null(1 if history.feedback == "count" else np.nan).to_numpy()
-        shape = tuple(column.max(initial=0) + 1 for column in codes)
-        summed = csr_array((values, codes), shape).tocoo()  # Repeated events add up.
-        pairs = Pairs(summed.row, summed.col, summed.data)
-        return Split(history, pairs.where(_places(history.matrix, *summed.coords) < 0))
+    train: Interactions
+    test: Interactions
 
 
-def read_stored(connection: Connection, split: str | None) -> Stored:
-    """With no split named, times are read if they can divide the ratings."""
-    if split is not None:
-        split = read_value("split", split, one_of("time", "random"))
-    started = monotonic()
-    history = read_history(connection, schema.feedback(connection) or "rating")
-    reading_seconds = monotonic() - started
-    if not history.matrix.nnz:
-        raise Error("There are no ratings to learn from. Load some with `cfdb load`.")
-    late = None
-    if split != "random":
-        late = _read_late(connection, history.feedback, 0 if split else _LEAST_LATE_SHARE)
-        if split and late is None:
-            raise Error("The ratings have no times that tell them apart. Use --split random.")
-    unavailable = connection.execute("FROM cfdb_unavailable").to_arrow_table()["item_id"]
-    return Stored(history, unavailable.combine_chunks(), late, reading_seconds)
+def by_time(whole: Interactions, cut: Cut) -> Split:
+    """A row without a believable time is early."""
+    times = whole.timeline.believed(whole.time)
+    is_past = times < cut.start
+    return divided(whole, is_past, ~is_past & (times < cut.end))
 
 
-def _read_late(connection: Connection, feedback: str, least_share: float) -> pa.Table | None:
-    """Rows of one time stay together, on the side that leaves nearest a fifth. No time is early."""
-    connection.execute(f"""
-        SET VARIABLE cfdb_cutoff = (
-            SELECT quantile_disc(coalesce(rated_at, '-infinity'), {1 - 1 / PARTS}) FROM ratings
-        )
-    """)
-    conditions = [f"rated_at {sign} getvariable('cfdb_cutoff')" for sign in (">", ">=")]
-    counts = ", ".join(f"count(*) FILTER ({late}) / count(*)" for late in conditions)
-    shares = connection.execute(f"SELECT {counts} FROM ratings").fetchall()[0]
-    usable = [
-        (abs(share - 1 / PARTS), late)
-        for share, late in zip(shares, conditions, strict=True)
-        if least_share < share < 1 - least_share
-    ]
-    if not usable:
-        return None
-    _, late = min(usable)
-    pairs = f"SELECT user_id, item_id, NULL::DOUBLE AS before FROM ratings WHERE {late}"
-    totals = f"""
-        SELECT user_id, item_id, sum(coalesce(rating, 1)) FILTER (({late}) IS NOT TRUE) AS before
-        FROM ratings SEMI JOIN ({pairs}) USING (user_id, item_id)
-        GROUP BY user_id, item_id
-    """
-    return connection.execute(totals if feedback == "count" else pairs).to_arrow_table()
+def without(whole: Interactions, is_held: np.ndarray) -> Split:
+    return divided(whole, ~is_held, is_held)
 
 
-def _without(history: History, held: np.ndarray) -> Split:
-    """Split the entries of a history, and number the ids again with those that train first."""
-    train, rest = keep_entries(history.matrix, ~held), keep_entries(history.matrix, held).tocoo()
-    trains = np.diff(train.indptr) > 0, np.bincount(train.indices, minlength=train.shape[1]) > 0
-    user_codes, item_codes = (np.argsort(np.argsort(~kept, kind="stable")) for kept in trains)
-    users, items = history.users.filter(trains[0]), history.items.filter(trains[1])
-    indptr = train.indptr[np.append(trains[0], True)]
-    indices = item_codes.astype(train.indices.dtype)[train.indices]
-    matrix = csr_array((train.data, indices, indptr), (len(users), len(items)))
-    pairs = Pairs(user_codes[rest.row], item_codes[rest.col], rest.data)
-    return Split(History(users, items, matrix, history.feedback), pairs)
+def divided(whole: Interactions, trains: np.ndarray, is_held: np.ndarray) -> Split:
+    """Two sets of rows, with the ids numbered again so that those that train come first."""
+    train, test = whole.where(trains), whole.where(is_held)
+    has_rows = np.diff(train.starts[:-1]) > 0
+    is_met = np.zeros(len(whole.items), bool)
+    is_met[train.item] = True
+    users, all_users, user_codes = _renumbered(whole.users, has_rows)
+    items, all_items, item_codes = _renumbered(whole.items, is_met)
+    starts = train.starts[np.r_[has_rows, True, True]]
+    train = replace(train, users=users, items=items, starts=starts, item=item_codes[train.item])
+    columns = {name: getattr(test, name) for name in COLUMNS} | {"item": item_codes[test.item]}
+    owners = np.append(user_codes, len(all_users))[test.user()]
+    return Split(train, like(whole, all_users, all_items, owners, columns))
 
 
-def _codes(history: History, pairs: pa.Table) -> tuple[np.ndarray, ...]:
-    """The codes of a table's users and items. Unknown ids are numbered on from the known ones."""
-    return tuple(
-        pc.index_in(ids, pc.unique(pa.chunked_array([known, *ids.chunks]))).to_numpy()
-        for known, ids in ((history.users, pairs["user_id"]), (history.items, pairs["item_id"]))
-    )
+def against(whole: Interactions, rows: pa.Table) -> Split:
+    """Train on everything, and hold out a table with the columns of `ratings`."""
+    users, items = whole.users.extended(rows["user_id"]), whole.items.extended(rows["item_id"])
+    owners = users.codes(rows["user_id"])
+    owners[owners == UNKNOWN] = len(users)
+    events, baskets = (Vocabulary([]).extended(rows[name]) for name in ("event", "basket_id"))
+    event_codes = np.array([*map(whole.event_codes.code, events.ids), UNTYPED])
+    columns = {
+        "item": items.codes(rows["item_id"]),
+        "value": pc.fill_null(rows["rating"], np.nan).to_numpy(),
+        "time": pc.fill_null(rows["rated_at"].cast(pa.int64()), NO_TIME).to_numpy(),
+        "event": event_codes[events.codes(rows["event"])],
+        "basket": baskets.codes(rows["basket_id"]) - UNKNOWN + NO_BASKET,
+    }
+    return Split(whole, like(whole, users, items, owners, columns))
 
 
-def _places(matrix: csr_array, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-    """Where each pair is among a matrix's entries, or −1."""
-    return find(pair_keys(users, items), pair_keys(*matrix.tocoo().coords))
+def like(
+    pattern: Interactions,
+    users: Vocabulary,
+    items: Vocabulary,
+    owners: np.ndarray,
+    columns: dict[str, np.ndarray],
+) -> Interactions:
+    """Other rows, whose values and events mean what the pattern's do."""
+    rest = {"event_codes": pattern.event_codes, "threads": pattern.threads}
+    return Interactions.of(users, items, pattern.feedback, owners, columns, **rest)
 
 
-def find(wanted: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """Where each wanted key is among sorted ones, or −1."""
-    places = np.searchsorted(keys[:-1], wanted)
-    return np.where(keys[places] == wanted, places, -1)
+def random_pairs(whole: Interactions, seed: int, part: int) -> np.ndarray:
+    """The rows of a fifth of the pairs. Views of an item stay when its purchase is held out."""
+    is_aim = np.isin(whole.event_codes.roles, (GOAL, UNDO))[whole.event] | whole.interest_is_goal
+    is_aim[whole.starts[-2] :] = False
+    keys = whole.user().astype(np.int64) * len(whole.items) + whole.item
+    is_aim[is_aim] = _in_part(keys[is_aim], seed, part)
+    return is_aim
 
 
-def pair_keys(users: np.ndarray, items: np.ndarray) -> np.ndarray:
-    """A number for each pair, in the order of users and then items."""
-    return (users.astype(np.int64) << 32) + items
+def random_items(whole: Interactions, seed: int, part: int) -> np.ndarray:
+    """The rows of a fifth of the items."""
+    return _in_part(np.arange(len(whole.items)), seed, part)[whole.item]
+
+
+def random_baskets(whole: Interactions, seed: int, part: int) -> np.ndarray:
+    """The rows of a fifth of the baskets."""
+    baskets = whole.baskets()
+    return _in_part(np.arange(baskets.max(initial=-1) + 1), seed, part)[baskets]
+
+
+def last_steps(whole: Interactions, seed: int, part: int) -> np.ndarray:
+    """The last few rows of a fifth of the users."""
+    rows, from_end, lengths = _chosen_histories(whole, seed, part)
+    held = np.minimum(np.ceil((lengths - 1) / PARTS), _MOST_STEPS)
+    return _marked(rows[from_end < held], len(whole))
+
+
+def last_orders(whole: Interactions, seed: int, part: int) -> np.ndarray:
+    """The last order of a fifth of the users. Where nothing marks orders, their last rows."""
+    rows, from_end, lengths = _chosen_histories(whole, seed, part)
+    at = np.arange(len(rows))
+    first, last = rows[at + from_end - lengths + 1], rows[at + from_end]
+
+    def is_in_last_order(some: np.ndarray) -> np.ndarray:
+        return (whole.time[some] == whole.time[last]) & (whole.basket[some] == whole.basket[last])
+
+    held = rows[is_in_last_order(rows) & ~is_in_last_order(first)]
+    return _marked(held, len(whole)) if len(held) else last_steps(whole, seed, part)
+
+
+def in_time_order(interactions: Interactions, rows: np.ndarray) -> np.ndarray:
+    """Some rows' numbers, by user and then by time. Rows of one time keep their order."""
+    times = interactions.timeline.believed(interactions.time[rows])
+    return rows[np.lexsort((times, np.searchsorted(interactions.starts, rows, "right")))]
+
+
+def _chosen_histories(whole: Interactions, seed: int, part: int) -> tuple[np.ndarray, ...]:
+    """The rows of a fifth of the users, with how far each is from its end, and of how many."""
+    is_chosen = np.append(_in_part(np.arange(len(whole.users)), seed, part), False)
+    lengths = np.diff(whole.starts)
+    rows = in_time_order(whole, np.flatnonzero(np.repeat(is_chosen, lengths)))
+    lengths = lengths[is_chosen]
+    from_end = np.repeat(lengths.cumsum(), lengths) - 1 - np.arange(len(rows))
+    return rows, from_end, np.repeat(lengths, lengths)
+
+
+def _marked(rows: np.ndarray, size: int) -> np.ndarray:
+    marks = np.zeros(size, bool)
+    marks[rows] = True
+    return marks
+
+
+def _in_part(keys: np.ndarray, seed: int, part: int) -> np.ndarray:
+    """Whether each key is in one of five like parts. Equal keys are in the same one."""
+    lots = keys.astype(np.uint64) + np.random.default_rng(seed).integers(2**63, dtype=np.uint64)
+    for _ in range(2):
+        lots *= _GOLDEN_RATIO
+        lots ^= lots >> np.uint64(32)
+    sample = np.sort(lots[:: 1 + len(lots) // _SAMPLED_LOTS])
+    bounds = sample[np.arange(1, PARTS) * len(sample) // PARTS] if len(sample) else sample
+    return np.searchsorted(bounds, lots, "right") == part
+
+
+def _renumbered(ids: Vocabulary, is_kept: np.ndarray) -> tuple[Vocabulary, Vocabulary, np.ndarray]:
+    """The kept ids, all ids with those first, and each old code's new one."""
+    order = np.argsort(~is_kept, kind="stable")
+    kept = Vocabulary(ids.take(np.flatnonzero(is_kept)))
+    return kept, Vocabulary(ids.take(order)), np.argsort(order).astype(np.int32)

@@ -1,40 +1,109 @@
-"""What the times of rows say: whether they set rows apart, and how old each row is."""
+"""What the times of rows say: whether they set rows apart, and how old each row is.
+
+An age is not in days. It is the share of all rows that are newer, so that one half-life suits a
+log of six months and one of twenty years.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from cfdb.kernels.pairs import NO_TIME
 
-_SECOND = 1_000_000
-_HOUR, _YEAR = 3_600 * _SECOND, 365 * 86_400 * _SECOND
+SECOND = 1_000_000
+HOUR, DAY = 3_600 * SECOND, 86_400 * SECOND
 # Rows that came faster than this, within an hour, were stamped by an import.
 _IMPORTED_PER_SECOND = 5
 # At most this share of the rows have a mistaken date.
 _STRAY_SHARE = 0.02
-_LONGEST_UNREFRESHED = 30 * _YEAR
+_LONGEST_UNREFRESHED = 30 * 365 * DAY
+# The last few rows are strays if they follow a longer pause than this, and than half of the log.
+_LONGEST_PAUSE = 90 * DAY
+# Of a longer log, so many rows tell its quantiles well enough.
+_SAMPLED_ROWS = 2_000_000
+_PERIODS = 256
+
+
+class Periods(NamedTuple):
+    """Stretches of time, oldest first and shortest last. Rows of one time are in one of them."""
+
+    starts: np.ndarray  # the earliest time of each
+    shares: np.ndarray  # of all rows
+    ages: np.ndarray  # of each one's middle row
 
 
 class Timeline:
     def __init__(self, times: np.ndarray) -> None:
-        self._times, self._sorted = times, np.sort(times)
-        timed = self._sorted[np.searchsorted(self._sorted, NO_TIME, side="right") :]
-        self._timed = timed
+        self._times = times
+        if len(times) > _SAMPLED_ROWS:
+            times = times[
+                np.sort(np.random.default_rng(0).integers(len(times), size=_SAMPLED_ROWS))
+            ]
+        self._size = len(times)
+        dated = np.sort(times[times != NO_TIME])
+        self._horizon = _horizon(dated)
+        #: The believable times, or a sample of them, in order.
+        self.sample = dated if self._horizon is None else dated[dated <= self._horizon]
 
     def is_informative(self) -> bool:
         """Whether most rows have times that set them apart."""
-        half = len(self._sorted) // 2
-        if len(self._timed) <= half or not half:
+        half = self._size // 2
+        if len(self.sample) <= half or not half:
             return False
-        densest = (self._timed[half:] - self._timed[:-half]).min()
-        return bool(densest > min(_HOUR, half * _SECOND / _IMPORTED_PER_SECOND))
+        densest = (self.sample[half:] - self.sample[:-half]).min()
+        return bool(densest > min(HOUR, len(self._times) // 2 * SECOND / _IMPORTED_PER_SECOND))
 
     def horizon(self) -> int | None:
         """The time past which a date is a mistake."""
-        if not len(self._timed):
-            return None
-        strays = max(int(_STRAY_SHARE * len(self._timed)), min(len(self._timed) // 4, 1))
-        return int(self._timed[-1 - strays]) + _LONGEST_UNREFRESHED
+        return self._horizon
+
+    def believed(self, times: np.ndarray) -> np.ndarray:
+        """The times, with none in place of the mistaken ones."""
+        if self._horizon is None or times.max(initial=NO_TIME) <= self._horizon:
+            return times
+        return np.where(times > self._horizon, NO_TIME, times)
+
+    def now(self) -> int:
+        """The latest time, less a few that lie far beyond the rest."""
+        usual = _last_usual(self.sample)
+        reach = max(usual - self.sample[(len(self.sample) - 1) // 2], _LONGEST_PAUSE)
+        return int(self.sample[np.searchsorted(self.sample, usual + reach, "right") - 1])
+
+    @cached_property
+    def periods(self) -> Periods:
+        """Rows without a believable time are the oldest period."""
+        times = self.sample[self.sample <= self.now()] if len(self.sample) else self.sample
+        ages = np.linspace(1, 0, _PERIODS, endpoint=False) ** 2
+        places = ((1 - ages) * len(times)).astype(np.int64)[: _PERIODS * bool(len(times))]
+        starts = np.r_[NO_TIME, np.unique(times[places])]
+        newer = len(times) - np.searchsorted(times, starts)
+        newer[0] = self._size
+        shares = -np.diff(newer, append=0) / max(self._size, 1)
+        return Periods(starts, shares, newer / max(self._size, 1) - shares / 2)
+
+    @cached_property
+    def period_of_rows(self) -> np.ndarray:
+        from cfdb.kernels.trends import find_periods
+
+        found = np.zeros(len(self._times), np.int16)
+        if len(self.sample):
+            # A sample may lack the very latest rows, so only times past a known stray are cut off.
+            strays = self.sample[self.sample > self.now()]
+            last = strays[0] - 1 if len(strays) else self._horizon
+            find_periods(self._times, self.periods.starts, int(last), found)
+        return found
 
     def ages(self) -> np.ndarray:
-        """For each row, the share of rows that are newer, with those of its own time by half."""
-        sides = (np.searchsorted(self._sorted, self._times, side) for side in ("left", "right"))
-        return 1 - sum(sides) / (2 * len(self._times))
+        """For each row, the share of rows that are newer, with those of its own period by half."""
+        return self.periods.ages.astype(np.float32)[self.period_of_rows]
+
+
+def _last_usual(dated: np.ndarray) -> int:
+    """The latest of sorted times, when as many are set aside as could be mistakes."""
+    strays = max(int(_STRAY_SHARE * len(dated)), min(len(dated) // 4, 1))
+    return int(dated[-1 - strays])
+
+
+def _horizon(dated: np.ndarray) -> int | None:
+    return _last_usual(dated) + _LONGEST_UNREFRESHED if len(dated) else None

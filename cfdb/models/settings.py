@@ -91,28 +91,28 @@ class Settings:
     )
     recency: str | None = setting(None, on_or_off(), "Whether what is recent counts more.")
     fade: float = setting(
-        20.0,
+        30.0,
         number(0.01, 1e6),
         "Items, steps or orders over which a user's past fades.",
-        tune=(0.5, 1, 2, 3, 5, 10, 20, 50, 200),
+        tune=(1, 3, 10, 30, 100, 1000),
     )
     trend: float = setting(
-        0.75,
+        0.7,
         number(0, 4),
         "The power of an item's rise or fall in its score.",
-        tune=(0, 0.25, 0.5, 0.75, 1, 1.25, 1.5),
+        tune=(0, 0.15, 0.3, 0.5, 0.7, 0.9, 1.2, 1.5),
     )
-    half_life: float = setting(
-        0.025,
+    half_life: float | None = setting(
+        None,
         number(1e-4, 10),
-        "The share of all rows after which a row counts half towards a trend.",
+        "The share of all rows over which a trend fades by half. Default: fitted.",
         tune=(0.003, 0.006, 0.012, 0.025, 0.05, 0.1, 0.2),
     )
     prior: float = setting(
         0.0,
         number(0, 1e6),
         "The weight of plain popularity in a score.",
-        tune=(0, 0.01, 0.03, 0.1, 0.3, 1),
+        tune=(0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1),
     )
     repeat: float | None = setting(
         None,

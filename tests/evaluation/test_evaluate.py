@@ -9,7 +9,7 @@ from pytest import approx
 from sklearn.metrics import ndcg_score
 
 import cfdb
-from cfdb.evaluation.measures import list_measures
+from cfdb.evaluation.measures import accuracy, spread
 
 
 def pairs(*texts):
@@ -83,7 +83,7 @@ def test_the_interval_is_the_normal_one_over_users(shop):
 @pytest.mark.parametrize("n", [1, 5, 30])
 def test_ndcg_is_scikit_learns(n):
     truth = np.random.default_rng(n).random((50, 30)) < 0.3
-    ours = list_measures(truth[:, :n], truth.sum(1), n).ndcg.mean()
+    ours = accuracy(truth[:, :n], truth.sum(1), n).ndcg.mean()
     assert ours == approx(ndcg_score(truth, np.tile(-np.arange(30), (50, 1)), k=n))
 
 
@@ -112,23 +112,27 @@ def test_measures_are_those_of_the_lists_and_predictions_that_sql_gives(tmp_path
 
 @pytest.mark.parametrize("value", ["rating", "quantity"])
 @pytest.mark.parametrize("metric", ["cosine", "bm25", "blend"])
-def test_a_split_by_time_equals_never_having_stored_the_latest_fifth(tmp_path, value, metric):
+def test_a_cut_equals_never_having_stored_what_came_after_it(tmp_path, value, metric):
     rows = random_rows(value)
-    early, late = rows[: len(rows) * 4 // 5], rows[len(rows) * 4 // 5 :]
-    whole, past = (
-        loaded(tmp_path, rows.sample(frac=1, random_state=0)),
-        loaded(tmp_path, early, "e"),
-    )
+    size = len(rows) * 4 // 5
+    early, late = rows[:size], rows[size:]
+    whole = loaded(tmp_path, rows.sample(frac=1, random_state=0))
+    past = loaded(tmp_path, early, "past")
     for db in (whole, past):
         db.refresh(metric=metric)
-    pd.testing.assert_frame_equal(whole.evaluate(), past.evaluate(test=late))
+    cutoff = pd.to_datetime(late["timestamp"].min(), unit="s")
+    backtest = whole.evaluate(cutoff=cutoff, horizon=1)
+    expected = past.evaluate(test=late[late["user"].isin(early["user"])])
+    of_new_users = ["new_users", "new_ndcg"]
+    pd.testing.assert_frame_equal(
+        *(each.drop(columns=of_new_users) for each in (backtest, expected))
+    )
 
 
-def test_rows_of_one_time_stay_together(tmp_path, caplog):
-    caplog.set_level(logging.INFO, "cfdb")
-    rows = pd.DataFrame({"user": range(10), "item": "X"})
-    loaded(tmp_path, rows.assign(date=["2020-01-01"] * 7 + ["2020-01-02"] * 3)).evaluate()
-    assert "the latest fifth: 3 unseen pairs" in caplog.text
+def test_diversity_is_the_share_of_a_list_that_another_lacks():
+    # The lists AB, AC and DE: one of the three pairs of lists shares half of its items.
+    found = spread(np.array([2, 1, 1, 1, 1, 0]), 3, 6, np.array([0.9, 0.3, 0.3, 0, 0, 0]))
+    assert found == approx((5 / 6, 1 - 0.5 / 3, (2 * 0.9 + 0.3 + 0.3) / 6))
 
 
 def test_without_times_the_split_is_random_and_seeded(tmp_path, caplog):
@@ -138,7 +142,7 @@ def test_without_times_the_split_is_random_and_seeded(tmp_path, caplog):
     before = db.path.read_bytes()
     assert db.evaluate().equals(db.evaluate(split="random"))
     assert not db.evaluate().equals(db.evaluate(seed=1))
-    assert f"a random fifth: {len(rows) // 5} unseen pairs" in caplog.text
+    assert "Holding out a random fifth" in caplog.text
     assert db.path.read_bytes() == before
 
 
@@ -170,6 +174,11 @@ def test_a_model_that_does_not_beat_popular_is_named(shop, cli, tmp_path):
         ({"split": "time"}, "--split random"),
         ({"split": "sideways"}, "time | random"),
         ({"split": "random", "test": "x.csv"}, "not both"),
+        ({"split": "items"}, "load-items"),
+        ({"split": "random", "horizon": 7}, "for a split by time"),
+        ({"cutoff": "soon"}, "a date such as"),
+        ({"horizon": 0}, "horizon cannot be"),
+        ({"sheet": "one"}, "only beside --test"),
         ({"n": 0}, "at least 1"),
         ({"seed": -1}, "at least 0"),
         ({"plot": "chart.doc"}, ".png"),

@@ -1,21 +1,22 @@
 """A local search from several starting points, which gives its time to those that do best.
 
-Settings are scored on the first fold, and on further ones only for as long as they lead.
+Settings are scored on the first fold, and on further ones only for as long as they might lead.
 """
 
 from collections import Counter
 from dataclasses import dataclass, field
-from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
 from numba.core.event import install_timer
 
 from cfdb import progress
 from cfdb.errors import Error
-from cfdb.evaluation.candidates import Family, Move, Named, Space, borrowed
-from cfdb.evaluation.clock import Clock, OutOfTime
-from cfdb.evaluation.folds import Fold
-from cfdb.settings import Settings
+from cfdb.evaluation.measures import standard_error
+from cfdb.models.settings import Settings
+from cfdb.tuning.clock import Clock, OutOfTime
+from cfdb.tuning.folds import Folds, Score
+from cfdb.tuning.space import Family, Move, Named, Space
 
 # So many trials, or such a share of the budget, use up half of a family's potential.
 _HALVING_TRIALS, _HALVING_SHARE = 8, 0.4
@@ -37,26 +38,37 @@ class Build(NamedTuple):
 class Trial:
     family: Family
     named: Named
+    parent: "Trial | None" = None
     move: Move | None = None
     fit_seconds: float = 0  # Starts as its parent's, since it may reuse that work.
     neighbors: int = 0
     seconds: float = 0
-    scores: list[float] = field(default_factory=list)
+    scores: list[Score] = field(default_factory=list)
     failed: bool = False  # It takes more time or memory than there is.
+    estimate: float = np.nan  # its score over all folds; see `Search`
+    merit: float = -np.inf  # what trials are ordered by, the larger the better
+
+    def values(self, folds: int | None = None) -> np.ndarray:
+        return np.concatenate([score.values for score in self.scores[:folds]])
 
     def __str__(self) -> str:
-        return " ".join(f"{name}={value}" for name, value in self.named.items())
+        named = ((name, _spelled(value)) for name, value in self.named.items())
+        return " ".join(f"{name}={value}" for name, value in named)
 
 
 class Search:
-    """The leader is the best trial that was scored on every fold. Others are measured from it."""
+    """The leader is the best trial that was scored on every fold.
 
-    def __init__(self, goal: str, space: Space, folds: list[Fold], clock: Clock, build: Build):
-        self._goal, self._space, self._folds, self._clock = goal, space, folds, clock
-        self._build, self._sign = build, 1 if goal == "ndcg" else -1
+    Another's estimate takes its gap to the leader on the folds that it lacks to be as on the rest.
+    Its merit is that estimate, less `caution` standard errors of its gap to the first trial.
+    """
+
+    def __init__(self, space: Space, folds: Folds, clock: Clock, build: Build, caution: float):
+        self._space, self._folds, self._clock, self._build = space, folds, clock, build
+        self._caution, self._sign = caution, 1 if folds.goal == "ndcg" else -1
         self._trials: dict[Settings, Trial] = {}
-        self._unstarted = space.families(goal)
-        self._leader = self._enter(self._start())
+        self._unstarted = space.families()
+        self.first = self._leader = self._enter(self._start())
 
     def run(self) -> None:
         """Search until the time is up, or no step is left that could pass the leader."""
@@ -65,13 +77,17 @@ class Search:
             self._score_next_fold(trial)
             if self._leader.failed:
                 return
+            if self._is_undecided(trial):
+                continue
             best = self.ranked()[0]
             if len(best.scores) < len(self._folds):
                 trial = best
                 continue
             if best is not self._leader or len(self._trials) == 1:
                 self._leader = best
-                progress.note(f"Best so far, {self._goal} {self.estimate(best):.4f}: {best}")
+                for each in self.ranked():
+                    self._assess(each)
+                progress.note(f"Best so far, {self._folds.goal} {best.estimate:.4f}: {best}")
             trial = self._next_trial()
 
     def ranked(self) -> list[Trial]:
@@ -81,20 +97,46 @@ class Search:
             for trial in self._trials.values()
             if trial.scores and (trial is self._leader or not trial.failed)
         ]
-        return sorted(scored, key=lambda trial: -self._sign * self.estimate(trial))
+        return sorted(scored, key=lambda trial: -trial.merit)
 
-    def estimate(self, trial: Trial) -> float:
-        """The score over all folds, taking the lead on those not scored to be as on the others."""
-        own, leader = trial.scores, self._leader.scores
-        return self._mean(leader) + (self._mean(own) - self._mean(leader[: len(own)]))
+    def winner(self) -> Trial:
+        """The best trial. With caution, one that time cut short on a few folds is not trusted."""
+        return self._leader if self._caution else self.ranked()[0]
 
-    def _mean(self, scores: list[float]) -> float:
-        return fmean(scores, [fold.size for fold in self._folds[: len(scores)]])
+    def _figure(self, values: np.ndarray) -> float:
+        return float(values.mean() if self._folds.goal == "ndcg" else np.sqrt(values.mean()))
+
+    def _assess(self, trial: Trial) -> None:
+        folds, leader = len(trial.scores), self._leader
+        gap = self._figure(trial.values()) - self._figure(leader.values(folds))
+        trial.estimate = self._figure(leader.values()) + gap
+        doubt = 0.0
+        if self._caution and trial is not self.first:
+            # It is the doubt that would be left after all folds, so that no trial gains by more.
+            share = len(trial.values()) / len(leader.values())
+            doubt = self._caution * self._error_of_gap(trial, self.first) * np.sqrt(share)
+        trial.merit = self._sign * trial.estimate - doubt
+
+    def _error_of_gap(self, trial: Trial, other: Trial) -> float:
+        values = trial.values()
+        error = min(standard_error(values - other.values(len(trial.scores))), 1)
+        # The root of a mean moves by half as much, for its size.
+        return error if self._folds.goal == "ndcg" else error / (2 * self._figure(values) or 1)
+
+    def _is_undecided(self, trial: Trial) -> bool:
+        """Whether chance could be what keeps a trial from passing the one that it came from."""
+        rival = trial.parent or self._leader
+        if trial.failed or not self._caution or len(trial.scores) >= len(rival.scores):
+            return False
+        if len(trial.scores) < min(self._folds.fewest, len(self._folds)):
+            return True
+        hope = 0 if trial.parent else trial.family.potential * rival.estimate / 2
+        return trial.merit + hope + self._caution * self._error_of_gap(trial, rival) > rival.merit
 
     def _score_next_fold(self, trial: Trial) -> None:
-        clock, fold = self._clock, self._folds[len(trial.scores)]
+        clock, fold = self._clock, len(trial.scores)
         settings, started = self._space.settings(trial.named), clock.spent
-        clock.status = f"Tuning, trial {len(self._trials)}: {trial.named['metric']}"
+        clock.status = f"Tuning, trial {len(self._trials)}: {settings.metric}"
         if self._leader.scores:
             # The leader, or this trial if it wins, must still be built afterwards.
             own_build = (clock.left - self._build.overhead) / (1 + self._fit_growth())
@@ -102,10 +144,11 @@ class Search:
         compiling: list[float] = []  # The final build will not have to.
         try:
             with install_timer("numba:compile", compiling.append):
-                neighbors = fold.neighbors(settings)
+                neighbors = self._folds.neighbors(fold, settings)
             trial.fit_seconds = max(trial.fit_seconds, clock.spent - started - sum(compiling))
-            trial.neighbors = neighbors.nnz
-            trial.scores.append(fold.score(settings, neighbors))
+            trial.neighbors = max(trial.neighbors, len(neighbors.overlaps))
+            trial.scores.append(self._folds.score(fold, settings, neighbors))
+            self._assess(trial)
         except (OutOfTime, Error):
             if not self._leader.scores:
                 raise
@@ -128,14 +171,20 @@ class Search:
         step = None if self._unstarted and starting else self._most_promising_step()
         if step is None and not self._unstarted:
             return None
-        return self._enter(step or self._start())
+        trial = step or self._start()
+        # A step of another family may have led to this start already.
+        return (
+            self._next_trial()
+            if self._space.identity(trial.named) in self._trials
+            else self._enter(trial)
+        )
 
     def _start(self) -> Trial:
         family = self._unstarted.pop(0)
         return Trial(family, family.start)
 
     def _enter(self, trial: Trial) -> Trial:
-        self._trials[self._space.settings(trial.named)] = trial
+        self._trials[self._space.identity(trial.named)] = trial
         return trial
 
     def _most_promising_step(self) -> Trial | None:
@@ -150,8 +199,7 @@ class Search:
         tried = self._relatives(best)
         share = sum(trial.seconds for trial in tried) / self._clock.budget
         left = best.family.potential / (1 + len(tried) / _HALVING_TRIALS + share / _HALVING_SHARE)
-        to_beat = self.estimate(self._leader)
-        return self._sign * (self.estimate(best) - to_beat) + left * to_beat
+        return best.merit - self._leader.merit + left * self._leader.estimate
 
     def _relatives(self, trial: Trial) -> list[Trial]:
         return [other for other in self._trials.values() if other.family is trial.family]
@@ -163,7 +211,12 @@ class Search:
             self._space.steps(best.named, best.family),
             key=lambda step: (step[0] != best.move, tried[step[0].name] // 2),
         )
-        for move, named in [(None, borrowed(best.named, self._leader.named)), *steps]:
-            if self._space.settings(named) not in self._trials:
-                return Trial(best.family, named, move, best.fit_seconds)
+        for move, named in [(None, self._space.borrowed(best.named, self._leader.named)), *steps]:
+            if self._space.identity(named) not in self._trials:
+                return Trial(best.family, named, best, move, best.fit_seconds)
         return None
+
+
+def _spelled(value: object) -> object:
+    """A setting's value as the command line takes it."""
+    return ",".join(value) or "none" if isinstance(value, list | tuple) else value

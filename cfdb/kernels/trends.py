@@ -1,0 +1,64 @@
+"""Counting each item's rows under several fadings at once, in one pass and with no sort."""
+
+import numpy as np
+from numba import uintp
+
+from cfdb.kernels.compiling import kernel
+from cfdb.kernels.pairs import Log, Pairs
+
+# A user's rows are divided by their number to this power, so that one binge is not a trend.
+_BINGE_DISCOUNT = 0.75
+
+
+@kernel
+def find_periods(times: np.ndarray, starts: np.ndarray, last: int, found: np.ndarray) -> None:
+    """For each time, the last of `starts` that is not after it. Times past `last` get the first."""
+    for row, time in enumerate(times):
+        # A search without branches, since times in no order would mislead the processor.
+        at, size = 0, len(starts)
+        while size > 1:
+            half = size >> 1
+            at += half * (starts[uintp(at + half)] <= time)
+            size -= half
+        found[row] = at * (time <= last)
+
+
+@kernel
+def count_faded(
+    log: Log,
+    pairs: Pairs,
+    stands: np.ndarray,
+    worth: np.ndarray,
+    periods: np.ndarray,
+    fadings: np.ndarray,
+    marks: np.ndarray,
+    scales: np.ndarray,
+    counts: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Add each row's `worth` to its item's `counts`, once for each column of `fadings`.
+
+    `fadings` has a row for each period. Only rows of pairs that `stands` marks are counted.
+    `squares` gets the sum of each column's squared terms. `marks` and `scales` are scratch.
+    """
+    columns = fadings.shape[1]
+    for user in range(len(pairs.starts) - 1):
+        for at in range(pairs.starts[user], pairs.starts[user + 1]):
+            marks[uintp(pairs.item[at])] = stands[at]
+        for column in range(columns):
+            scales[column] = 1
+        for row in range(log.starts[user], log.starts[user + 1]):
+            if worth[row] > 0:
+                fading = fadings[uintp(periods[row])]
+                for column in range(columns):
+                    scales[column] += fading[column]
+        for column in range(columns):
+            scales[column] **= -_BINGE_DISCOUNT
+        for row in range(log.starts[user], log.starts[user + 1]):
+            item = uintp(log.item[row])
+            if worth[row] > 0 and marks[item]:
+                fading, count, weight = fadings[uintp(periods[row])], counts[item], worth[row]
+                for column in range(columns):
+                    term = weight * fading[column] * scales[column]
+                    count[column] += term
+                    squares[column] += term * term

@@ -1,0 +1,146 @@
+"""A forecast of each item's share of the next rows.
+
+It mixes counts that fade at several half-lives. The mix is the one that would best have forecast
+the latest rows from those before them, so a log without trends gets its all-time counts.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import nnls
+
+from cfdb.interactions.log import Interactions
+from cfdb.interactions.timeline import Periods
+from cfdb.kernels.trends import count_faded
+from cfdb.models.training import Training
+
+# Half-lives and windows are shares of all rows.
+_HALF_LIVES = np.array([np.inf, 0.1, 0.025, 0.006])
+_ALL_TIME, _USUAL = 0, 2
+_WINDOW, _WINDOWS = 0.04, 2
+# In a short log no half-life is under this many rows, or this share if that is less.
+_SHORTEST_ROWS, _SHORTEST_SHARE = 10, 0.05
+# Until the windows hold many more rows than this, the mix leans to the usual half-life.
+_ROWS_TO_LEARN_FROM = 30
+# A forecast stays within this many standard errors of the item's latest share.
+_STANDARD_ERRORS = 3
+
+
+class Forecast(NamedTuple):
+    """For each item, in rows of a log as long as this one."""
+
+    all_time: np.ndarray
+    rows: np.ndarray  # comparable with `all_time`, which it equals where nothing changes
+    liked_rows: np.ndarray  # the same, counting only what users liked even then
+
+
+def fit_forecast(training: Training, half_life: float | None, neutral: float | None) -> Forecast:
+    """With a half-life, the forecast is the count that fades at it, and nothing is fitted."""
+    interactions = training.interactions
+    periods, size = interactions.timeline.periods, len(interactions.items)
+    steps = _steps(interactions)
+    all_time = np.zeros(size)
+    np.add.at(all_time, interactions.item, steps)
+    total, worth = all_time.sum(), _worth(interactions, steps, neutral)
+    if half_life is not None:
+        shares, _ = _faded_shares(training, worth, _fadings(periods, np.array([half_life])))
+        return Forecast(all_time, total * shares[:, 0], total * shares[:, 0])
+
+    half_lives = np.maximum(_HALF_LIVES, min(_SHORTEST_ROWS / len(interactions), _SHORTEST_SHARE))
+    windows = _latest_windows(periods)
+    columns = [_fadings(periods, half_lives)]
+    for window in windows:
+        is_inside = np.zeros(len(periods.ages))
+        is_inside[window] = 1
+        columns += [_fadings(periods, half_lives, before=window.start), is_inside]
+    shares, effective_rows = _faded_shares(training, worth, np.column_stack(columns))
+    present, trials = shares[:, : len(half_lives)], shares[:, len(half_lives) :]
+    window_rows = sum(periods.shares[window].sum() for window in windows) * len(interactions)
+    mix = _best_mix(np.hsplit(trials, len(windows)) if windows else [], window_rows)
+
+    liked = present @ mix
+    plain = liked + mix[_ALL_TIME] * (all_time / total - present[:, _ALL_TIME])
+    bounds = _poisson_bounds(present[:, _USUAL], effective_rows[_USUAL])
+    return Forecast(all_time, total * np.clip(plain, *bounds), total * np.clip(liked, *bounds))
+
+
+def _steps(interactions: Interactions) -> np.ndarray:
+    """Each row's event weight. It is 0 for guests, returns, dislikes and ignored events."""
+    steps = interactions.event_codes.weights.astype(np.float32)[interactions.event]
+    steps *= interactions.is_step()
+    steps[interactions.starts[-2] :] = 0
+    return steps
+
+
+def _worth(interactions: Interactions, steps: np.ndarray, neutral: float | None) -> np.ndarray:
+    """What each row adds to its item's popularity: for a rating, how far it is above neutral."""
+    if neutral is None:
+        return steps
+    room = interactions.history.scale.highest - neutral
+    if room <= 0:
+        return steps
+    liking = interactions.value.astype(np.float32)
+    liking -= neutral
+    liking /= room
+    # fmin gives a row without a rating its full weight.
+    np.maximum(np.fmin(liking, 1, out=liking), 0, out=liking)
+    return np.multiply(liking, steps, out=liking)
+
+
+def _fadings(periods: Periods, half_lives: np.ndarray, before: int | None = None) -> np.ndarray:
+    """Each period's weight at each half-life, seen from the start of a period or from the end."""
+    ages = periods.ages[:before]
+    weights = np.zeros((len(periods.ages), len(half_lives)))
+    weights[:before] = 0.5 ** ((ages - ages[-1])[:, None] / half_lives)
+    return weights
+
+
+def _latest_windows(periods: Periods) -> list[slice]:
+    """The periods of the stretches that the mix is fitted on. Each has dated rows before it."""
+    windows, stop = [], len(periods.shares)
+    while len(windows) < _WINDOWS:
+        start = stop - 1 - int(np.searchsorted(periods.shares[:stop][::-1].cumsum(), _WINDOW))
+        if start < 2:
+            break
+        windows.append(slice(start, stop))
+        stop = start
+    return windows
+
+
+def _faded_shares(
+    training: Training, worth: np.ndarray, fadings: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's share under each fading, and how many equal rows would be as telling."""
+    interactions, pairs = training.interactions, training.history.pairs
+    size, columns = len(interactions.items), fadings.shape[1]
+    # A pair that was returned or disliked is not popular.
+    stands = training.history.is_goal() | (pairs.signal > 0)
+    if interactions.feedback == "count":
+        stands |= pairs.value > 0
+    counts, squares = np.zeros((size, columns)), np.zeros(columns)
+    periods, scratch = interactions.timeline.period_of_rows, (np.zeros(size, bool), squares.copy())
+    count_faded(interactions.log, pairs, stands, worth, periods, fadings, *scratch, counts, squares)
+    totals, tiny = counts.sum(axis=0), np.finfo(float).tiny
+    return counts / np.maximum(totals, tiny), totals**2 / np.maximum(squares, tiny)
+
+
+def _best_mix(trials: list[np.ndarray], rows: float) -> np.ndarray:
+    """The half-lives' weights. A trial has their shares before a window, and then those in it."""
+    all_time, usual = np.eye(len(_HALF_LIVES))[[_ALL_TIME, _USUAL]]
+    known = [trial[trial[:, _ALL_TIME] > 0] for trial in trials]
+    known = [trial for trial in known if trial[:, -1].any()]
+    if not known:
+        return usual
+    forecasts = np.vstack([trial[:, :-1] for trial in known])
+    outcomes = np.concatenate([trial[:, -1] / trial[:, -1].sum() for trial in known])
+    mix, _ = nnls(forecasts, outcomes)
+    fitted = mix / mix.sum() if mix.any() else all_time
+    return (rows * fitted + _ROWS_TO_LEARN_FROM * usual) / (rows + _ROWS_TO_LEARN_FROM)
+
+
+def _poisson_bounds(shares: np.ndarray, rows: float) -> tuple[np.ndarray, np.ndarray]:
+    """The true shares that could have given these. They catch a burst that is new to the log."""
+    rows, margin = max(rows, 1), _STANDARD_ERRORS / 2  # A count's root has a standard error of ½.
+    low = np.maximum(np.sqrt(shares * rows) - margin, 0)
+    high = np.sqrt(shares * rows + 1) + margin
+    return low**2 / rows, high**2 / rows

@@ -1,0 +1,109 @@
+"""The splits that `tune` scores settings on, and the tables that it reuses on them."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cfdb.evaluation.dataset import Dataset
+from cfdb.evaluation.holdout import Holdout
+from cfdb.interactions.history import keep_entries
+from cfdb.interactions.log import NO_BASKET, Interactions
+from cfdb.kernels.weight_lists import among_largest
+from cfdb.models import fitting
+from cfdb.models.model import Links
+from cfdb.models.settings import Settings
+
+# With fewer held-out items than this, chance would pick among close settings: more folds are used.
+_ENOUGH_ITEMS = 30_000
+# No kind's table depends on these, and a table serves every smaller k.
+_NOT_IN_TABLE = (
+    *("k", "rank_by", "baseline", "damping", "predict_k", "content"),
+    *("fade", "trend", "half_life", "prior", "repeat"),
+)
+# The tables that are kept have at most so many entries between them, beside the latest.
+_ENTRIES_KEPT = 40_000_000
+
+
+class Score(NamedTuple):
+    """A model on one fold."""
+
+    values: np.ndarray  # each list's nDCG, or each prediction's squared error
+    coverage: float
+
+
+@dataclass
+class Folds:
+    goal: str
+    holdouts: list[Holdout]
+    dataset: Dataset
+    fewest: int  # No trial is given up on fewer folds than this.
+
+    def __post_init__(self) -> None:
+        self._tables: dict[tuple[Hashable, float], Links] = {}  # The latest used is last.
+
+    def __len__(self) -> int:
+        return len(self.holdouts)
+
+    def neighbors(self, fold: int, settings: Settings) -> Links:
+        """The table of some settings: a recent one, cut down if its k is larger, or a new one."""
+        training = self.holdouts[fold].training
+        settings, k = fitting.completed(training, settings), settings.k or np.inf
+        key = fold, replace(settings, **{name: getattr(Settings, name) for name in _NOT_IN_TABLE})
+        larger = [size for other, size in self._tables if other == key and size >= k]
+        if not larger:
+            table = fitting.fit_neighbors(training, settings)
+        elif k in larger:
+            table = self._tables.pop((key, k))
+        else:
+            table = _cut_down(self._tables[key, min(larger)], int(k))
+        while sum(len(kept.overlaps) for kept in self._tables.values()) > _ENTRIES_KEPT:
+            del self._tables[next(iter(self._tables))]
+        self._tables[key, k] = table
+        return table
+
+    def score(self, fold: int, settings: Settings, neighbors: Links) -> Score:
+        holdout = self.holdouts[fold]
+        text = self.dataset.text_for(settings) if self.goal == "ndcg" else None
+        training = holdout.training
+        model = fitting.assemble(training, fitting.completed(training, settings), neighbors, text)
+        if self.goal == "rmse":
+            return Score(holdout.errors(model) ** 2, np.nan)
+        judgement = holdout.judge(model)
+        return Score(judgement.accuracy.ndcg, judgement.spread.coverage)
+
+
+def enough_of(holdouts: Iterator[Holdout], goal: str, fewest: int) -> list[Holdout]:
+    """The first holdouts that have something to judge, until they have enough between them."""
+    taken, items = [], 0
+    for holdout in holdouts:
+        if len(holdout.split.train) and (more := _telling_items(holdout, goal)):
+            taken.append(holdout)
+            items += more
+        if items >= _ENOUGH_ITEMS and len(taken) >= fewest:
+            break
+    return taken
+
+
+def sampled(whole: Interactions, share: float, seed: int) -> Interactions:
+    """A share of the users, and of the guests' baskets."""
+    if share >= 1:
+        return whole
+    rng = np.random.default_rng(seed)
+    is_kept = np.repeat(rng.random(len(whole.users) + 1) < share, np.diff(whole.starts))
+    baskets = whole.basket[whole.starts[-2] :]
+    is_kept[whole.starts[-2] :] = (rng.random(baskets.max(initial=NO_BASKET) + 1) < share)[baskets]
+    return whole.where(is_kept)
+
+
+def _cut_down(table: Links, k: int) -> Links:
+    is_kept = among_largest(table.similarities, k)
+    return Links(keep_entries(table.similarities, is_kept), table.overlaps[is_kept])
+
+
+def _telling_items(holdout: Holdout, goal: str) -> int:
+    """A new user gets the same from every model, and so tells nothing."""
+    if goal == "rmse":
+        return int(np.count_nonzero(holdout.ratings[0] < len(holdout.split.train.users)))
+    return int(np.diff(holdout.cases.relevant.indptr)[~holdout.cases.is_new].sum())
