@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from cfdb.bundle import SAMPLE
     from cfdb.database import Database, connect
     from cfdb.models.choosing import all_settings
-    from cfdb.recommender import Recommender
+    from cfdb.recommender import Recommender, Recommenders
     from cfdb.serving.request import list_options
     from cfdb.serving.results import Recommendation
 
@@ -22,6 +22,7 @@ __all__ = [
     "Error",
     "Recommendation",
     "Recommender",
+    "Recommenders",
     "all_settings",
     "as_id",
     "connect",
@@ -36,6 +37,7 @@ _HOMES = {
     "Database": "database",
     "Recommendation": "serving.results",
     "Recommender": "recommender",
+    "Recommenders": "recommender",
     "all_settings": "models.choosing",
     "connect": "database",
     "list_options": "serving.request",

@@ -1,17 +1,18 @@
 """Serving requests from memory, with no lock on the file."""
 
-import time
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from cfdb.ids import as_id, as_ids
 from cfdb.kernels.threads import thread_count
+from cfdb.live import browsing
+from cfdb.live.feed import Feed
 from cfdb.serving import explaining, neighbors
 from cfdb.serving.audience import audience
-from cfdb.serving.catalogue import Catalogue, read_columns
-from cfdb.serving.memory import LIST_ROWS, ModelInMemory
+from cfdb.serving.memory import LIST_ROWS
 from cfdb.serving.request import DEFAULT_SIZE, Recent, Request
 from cfdb.serving.results import (
     Prediction,
@@ -22,36 +23,67 @@ from cfdb.serving.results import (
     SimilarUser,
     TrendingItem,
 )
-from cfdb.store.file import DatabaseFile
-from cfdb.store.snapshot import read_snapshot
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class _State(NamedTuple):
-    """One snapshot. A request that holds it is safe from reloads."""
+class _Live:
+    """What needs no model: recording events, keeping up with the file, and its catalogue."""
 
-    memory: ModelInMemory
-    version: object
-    read_at: float
+    def __init__(self, feed: Feed) -> None:
+        self._feed = feed
 
+    def record(
+        self,
+        user: Any,
+        item: Any,
+        rating: float | None = None,
+        event: str | None = None,
+        basket: Any = None,
+        time: datetime | str | float | None = None,
+    ) -> None:
+        """Add an event, without waiting for the file. With a time, a retry adds nothing.
 
-class Recommender:
-    """A model and every user's history in memory. Safe across threads and forks."""
+        Once this returns, the event survives a kill, and every Recommender on the file counts it.
+        """
+        row = {"user_id": user, "item_id": item, "rating": rating, "rated_at": time}
+        self._feed.record([row | {"event": event, "basket_id": basket}])
 
-    def __init__(self, file: DatabaseFile, model: str) -> None:
-        self._file, self.model = file, model
-        self._state = self._read()
+    def record_many(self, events: Iterable[Mapping[str, Any]]) -> None:
+        """The same for several, all or nothing. Each maps columns of `ratings` to values."""
+        self._feed.record(events)
 
     def reload(self) -> bool:
         """Take up the file's newer state, if it has one. Requests go on meanwhile."""
-        if self._file.version() == self._state.version:
-            return False
-        state = self._read()
-        if state.read_at > self._state.read_at:  # Another thread may have been faster.
-            self._state = state
-        return True
+        return self._feed.reload()
+
+    def close(self) -> None:
+        """Stop following the file, and store the events that are waiting."""
+        self._feed.close()
+
+    @property
+    def titles(self) -> Mapping[str, str]:
+        """The title of each item that has one."""
+        return self._feed.current().catalogue.titles
+
+    @property
+    def columns(self) -> Mapping[str, str]:
+        """The catalogue's columns, with their SQL types."""
+        return self._feed.current().catalogue.types
+
+
+class Recommender(_Live):
+    """A model and every user's history in memory. Safe across threads and forks."""
+
+    def __init__(self, feed: Feed, model: str) -> None:
+        super().__init__(feed)
+        self.model = model
+
+    @property
+    def by(self) -> str:
+        """Whether the model's neighbours are of an `item` or of a `user`."""
+        return self._feed.memory(self.model).model.settings.by
 
     def recommend(
         self,
@@ -69,8 +101,8 @@ class Recommender:
     ) -> list[Recommendation]:
         """A user's best items. `recent` has their latest: ids as in a cart, or ratings by id."""
         request = Request(n, among, exclude, where, at_most, new, include_seen, fill)
-        latest = None if recent is None else Recent.of(recent)
-        return self._state.memory.recommend(as_id(user), request, latest)
+        user, latest = as_id(user), None if recent is None else Recent.of(recent)
+        return self._feed.memory(self.model, (user,)).recommend(user, request, latest)
 
     def recommend_for_items(
         self,
@@ -87,7 +119,7 @@ class Recommender:
     ) -> list[Recommendation]:
         """The best items to go with a cart, or to follow a sequence that is given oldest first."""
         request = Request(n, among, exclude, where, at_most, new, include_seen, fill)
-        return self._state.memory.recommend_for_items(Recent(as_ids(ids)), request)
+        return self._feed.memory(self.model).recommend_for_items(Recent(as_ids(ids)), request)
 
     def recommend_many(
         self,
@@ -105,7 +137,8 @@ class Recommender:
     ) -> "pd.DataFrame":
         """The lists of some users, in their order, or of everyone."""
         request = Request(n, among, exclude, where, at_most, new, include_seen, fill)
-        memory, ids = self._state.memory, None if users is None else as_ids(users)
+        ids = None if users is None else as_ids(users)
+        memory = self._feed.memory(self.model, ids)
         batches = memory.lists(ids, request.n, memory.limits(request), thread_count(threads))
         return pa.Table.from_batches(batches, LIST_ROWS).to_pandas()
 
@@ -119,7 +152,9 @@ class Recommender:
         at_most: Mapping[str, int] | None = None,
     ) -> list[TrendingItem]:
         """What is popular now."""
-        return neighbors.trending(self._state.memory, Request(n, among, exclude, where, at_most))
+        return neighbors.trending(
+            self._feed.memory(self.model), Request(n, among, exclude, where, at_most)
+        )
 
     def similar_items(
         self,
@@ -133,26 +168,28 @@ class Recommender:
     ) -> list[SimilarItem]:
         """An item's neighbours, best first."""
         request = Request(n, among, exclude, where, at_most)
-        return neighbors.similar_items(self._state.memory, as_id(item), request)
+        return neighbors.similar_items(self._feed.memory(self.model), as_id(item), request)
 
     def similar_users(
         self, user: Any, n: int = DEFAULT_SIZE, *, among: Any = None, exclude: Any = None
     ) -> list[SimilarUser]:
         """A user's neighbours in a model by user, best first."""
-        return neighbors.similar_users(self._state.memory, as_id(user), Request(n, among, exclude))
+        return neighbors.similar_users(
+            self._feed.memory(self.model), as_id(user), Request(n, among, exclude)
+        )
 
     def audience(self, item: Any, n: int = DEFAULT_SIZE) -> list[Prospect]:
         """The users likeliest to take an item."""
-        return audience(self._state.memory, as_id(item), Request(n).n)
+        return audience(self._feed.memory(self.model, users=None), as_id(item), Request(n).n)
 
     def explain(self, user: Any, item: Any, *, recent: Any = None) -> list[Reason]:
         """The reasons behind an item's score, whose contributions add up to it."""
-        latest = None if recent is None else Recent.of(recent)
-        return explaining.explain(self._state.memory, as_id(user), as_id(item), latest)
+        user, latest = as_id(user), None if recent is None else Recent.of(recent)
+        return explaining.explain(self._feed.memory(self.model, (user,)), user, as_id(item), latest)
 
     def explain_for_items(self, ids: Any, item: Any) -> list[Reason]:
         """The same for a cart."""
-        memory = self._state.memory
+        memory = self._feed.memory(self.model)
         memory.require("item")
         return explaining.explain(memory, None, as_id(item), Recent(as_ids(ids)))
 
@@ -162,14 +199,36 @@ class Recommender:
 
     def prediction(self, user: Any, item: Any) -> Prediction:
         """The same, with the number of neighbours that it rests on."""
-        return explaining.predict(self._state.memory, as_id(user), as_id(item))
+        user = as_id(user)
+        return explaining.predict(self._feed.memory(self.model, (user,)), user, as_id(item))
 
-    def _read(self) -> _State:
-        with self._file.reading() as connection:
-            version, read_at = self._file.version(), time.monotonic()
-            interactions, models = read_snapshot(connection, [self.model], thread_count())
-            columns = read_columns(connection)
-            catalogue = Catalogue(interactions.items, connection, self._file.reading, columns)
-        memory = ModelInMemory(models[self.model], interactions, catalogue)
-        memory.recommend("", Request(), None)  # Loads the kernels, so that no request waits.
-        return _State(memory, version, read_at)
+
+class Recommenders(_Live, Mapping[str, Recommender]):
+    """Every model's Recommender by name, and a look at the users and items that they share."""
+
+    def __getitem__(self, model: str) -> Recommender:
+        if model not in self._feed.current().memories:
+            raise KeyError(model)
+        return Recommender(self._feed, model)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._feed.current().memories)
+
+    def __len__(self) -> int:
+        return len(self._feed.current().memories)
+
+    def search(self, text: str, n: int = DEFAULT_SIZE) -> browsing.Matches:
+        """The ids of the `users` and `items` that have every word of a text in an id or a title."""
+        return browsing.search(self._feed.current(), as_id(text), n)
+
+    def history(self, user: Any, n: int = DEFAULT_SIZE) -> list[browsing.Interaction]:
+        """A user's rows of `ratings`, latest first."""
+        return browsing.history(self._feed.current(), as_id(user), n)
+
+    def activity(self, item: Any, periods: int = DEFAULT_SIZE) -> list[browsing.Period]:
+        """How many events an item had in each of at most so many periods, from its first on."""
+        return browsing.activity(self._feed.current(), as_id(item), periods)
+
+    def item(self, item: Any) -> dict[str, Any] | None:
+        """An item's row in the catalogue."""
+        return self._feed.current().catalogue.row(as_id(item))

@@ -22,6 +22,7 @@ _COMMANDS = {
     "audience": "asking",
     "predict": "asking",
     "explain": "asking",
+    "serve": "serve",
     "evaluate": "judging",
     "tune": "judging",
     "rate": "loading",

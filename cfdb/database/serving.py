@@ -6,12 +6,20 @@ from cfdb.database.handle import Handle, Table
 from cfdb.models.settings import DEFAULT_MODEL
 
 if TYPE_CHECKING:
-    from cfdb.recommender import Recommender
+    from cfdb.recommender import Recommender, Recommenders
 
 
 class Serving(Handle[Table]):
-    def recommender(self, model: str = DEFAULT_MODEL) -> "Recommender":
-        """A snapshot of a model and all histories in memory, for request handlers."""
+    def recommender(self, model: str = DEFAULT_MODEL, *, follow: bool = False) -> "Recommender":
+        """A model and all histories in memory. With `follow`, it takes up changes by itself."""
+        from cfdb.live.feed import Feed
         from cfdb.recommender import Recommender
 
-        return Recommender(self._file, model)
+        return Recommender(Feed(self._file, str(model), follow), str(model))
+
+    def recommenders(self, *, follow: bool = False) -> "Recommenders":
+        """A Recommender for every model, by name, over one copy of the histories."""
+        from cfdb.live.feed import Feed
+        from cfdb.recommender import Recommenders
+
+        return Recommenders(Feed(self._file, None, follow))

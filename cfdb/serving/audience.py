@@ -39,6 +39,7 @@ def audience(memory: ModelInMemory, item: str, n: int) -> list[Prospect]:
         peers, known = Rows.of(table), slice(len(model.users))
         totals[known] += peers.totals(table.data * for_item.astype(np.float32)[table.indices])
         masses[known], masses[len(model.users) :] = peers.totals(np.abs(table.data)), 0
+        masses[known][model.users.mask(list(memory.forgotten))] = 0
 
     activity = np.r_[model.activity, np.ones(len(newcomers))]
     users = np.flatnonzero((totals > 0) & (masses > 0) & (is_hidden == 0))

@@ -1,11 +1,11 @@
-"""The catalogue as masks and groups over a model's items."""
+"""The catalogue as masks and groups over a model's items, and as titles and rows for people."""
 
 import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import lru_cache
+from functools import cached_property
 from time import monotonic
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import duckdb
 import numpy as np
@@ -20,6 +20,8 @@ from cfdb.store.quoting import identifier
 
 Answer = TypeVar("Answer")
 Opener = Callable[[], AbstractContextManager[Connection]]
+Limited = tuple[tuple[str, int], ...]
+Groups = tuple[np.ndarray, np.ndarray]
 
 _CONDITIONS_KEPT = 256
 # A condition that reads the clock, or another table, is met again after this many seconds.
@@ -50,7 +52,23 @@ class Catalogue:
         unavailable = connection.execute("FROM cfdb_unavailable").to_arrow_table()["item_id"]
         self.available = ~items.mask(unavailable)
         self._matches: dict[str, tuple[np.ndarray, float]] = {}
-        self.groups = lru_cache(_CONDITIONS_KEPT)(self._groups)
+        self._groups: dict[Limited, Groups] = {}
+        table = connection.table("items")
+        self.types = dict(zip(table.columns, map(str, table.types), strict=True))
+
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        pairs = zip(self.text("item_id").to_pylist(), self.text("title").to_pylist(), strict=True)
+        return {item: title for item, title in pairs if title is not None}
+
+    def text(self, column: str) -> pa.ChunkedArray:
+        assert self.columns is not None
+        return self.columns[column].cast(pa.string())
+
+    def row(self, item: str) -> dict[str, Any] | None:
+        assert self.columns is not None
+        found = self.columns.filter(pc.equal(self.text("item_id"), item))
+        return next(iter(found.to_pylist()), None)
 
     def codes(self, ids: list[str]) -> np.ndarray:
         """The codes of the known ones among some ids."""
@@ -70,8 +88,16 @@ class Catalogue:
             self._matches[where] = mask, monotonic() + life
         return mask
 
-    def _groups(self, limits: tuple[tuple[str, int], ...]) -> tuple[np.ndarray, np.ndarray]:
+    def groups(self, limits: Limited) -> Groups:
         """Each item's group in each limited column, or −1, and the room in each group."""
+        groups = self._groups.get(limits)
+        if groups is None:
+            if len(self._groups) >= _CONDITIONS_KEPT:
+                self._groups = {}
+            groups = self._groups[limits] = self._read_groups(limits)
+        return groups
+
+    def _read_groups(self, limits: Limited) -> Groups:
         groups = np.full((len(limits), len(self.items)), -1, np.int32)
         room: list[np.ndarray] = []
         for row, (column, most) in zip(groups, limits, strict=True):

@@ -37,6 +37,8 @@ class ModelInMemory:
         self.model, self.catalogue = model, catalogue
         self.ranker, self.profiler = Ranker(model, interactions), Profiler(model, interactions)
         self.overlaid: dict[str, tuple[UserLog, Profile]] = {}
+        # Erased since the snapshot was read, so the model must treat them as unknown.
+        self.forgotten: frozenset[str] = frozenset()
 
     def lay_over(self, user: str, log: UserLog) -> None:
         self.overlaid[user] = log, self.profiler.profile(log)
@@ -44,7 +46,9 @@ class ModelInMemory:
     def code(self, user: str | None) -> int:
         """A user's code, or the one after the last."""
         code_of = self.model.users.code_of
-        return code_of.get(user, len(code_of))  # type: ignore[arg-type]
+        if user is None or user in self.forgotten:
+            return len(code_of)
+        return code_of.get(user, len(code_of))
 
     def log_of(self, user: str | None) -> UserLog:
         overlaid = self.overlaid.get(user)  # type: ignore[arg-type]
@@ -104,10 +108,13 @@ class ModelInMemory:
             done += len(block.counts)
             progress.step("Recommending", done, len(codes))
 
-    def peer_profiles(self, user: str | None) -> list[Profile]:
-        """Those of a user's neighbours, in a model by user."""
+    def peer_ids(self, user: str | None) -> list[str]:
+        """A user's neighbours, in a model by user."""
         ids = self.model.users.ids
-        return [self.profile(ids[peer]) for peer in self.ranker.peers(self.code(user))[0].tolist()]
+        return [ids[peer] for peer in self.ranker.peers(self.code(user))[0].tolist()]
+
+    def peer_profiles(self, user: str | None) -> list[Profile]:
+        return [self.profile(peer) for peer in self.peer_ids(user)]
 
     def _list(self, user: str, profile: Profile, n: int, limits: Limits) -> Ranked:
         ranker, settings = self.ranker, self.model.settings

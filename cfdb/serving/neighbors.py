@@ -21,10 +21,11 @@ def similar_items(memory: ModelInMemory, item: str, request: Request) -> list[Si
 def similar_users(memory: ModelInMemory, user: str, request: Request) -> list[SimilarUser]:
     memory.require("user")
     users = memory.model.users
-    ids, similarities, overlaps = _neighbors(memory, users.code_of.get(user))
+    owner = None if user in memory.forgotten else users.code_of.get(user)
+    ids, similarities, overlaps = _neighbors(memory, owner)
     found = map(SimilarUser, users.take(ids).to_pylist(), similarities.tolist(), overlaps.tolist())
     among = None if request.among is None else set(request.among)
-    excluded = set(request.exclude or ())
+    excluded = memory.forgotten.union(request.exclude or ())
     allowed = (row for row in found if row.user_id not in excluded)
     return [row for row in allowed if among is None or row.user_id in among][: request.n]
 

@@ -3,6 +3,8 @@ import sys
 import time
 from contextlib import contextmanager
 
+from pytest import approx
+
 _HOLDER = """
 import duckdb, sys
 connection = duckdb.connect(sys.argv[1], read_only=sys.argv[2] == "True")
@@ -31,3 +33,11 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline, "It never came true."
         time.sleep(0.05)
+
+
+def same_list(rows, frame):
+    """Whether a Recommender's list is the one that SQL gave."""
+    scores = [row.score or 0 for row in rows]
+    return [row.item_id for row in rows] == list(frame.item_id) and scores == approx(
+        list(frame.score.fillna(0)), rel=1e-5
+    )

@@ -1,0 +1,34 @@
+"""`cfdb serve`: the HTTP service."""
+
+from importlib.util import find_spec
+
+import click
+
+from cfdb.cli.options import file_options, given
+from cfdb.errors import Error
+
+_NEEDED = ("fastapi", "jinja2", "prometheus_client", "uvicorn")
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@click.option(
+    "--workers",
+    type=click.IntRange(1),
+    default=1,
+    show_default=True,
+    help="Processes, each with the models in its own memory.",
+)
+@file_options
+def serve(host: str, port: int, workers: int) -> None:
+    """Answer over HTTP, take live events, and show a page of the results.
+
+    With $CFDB_TOKEN set, every route but /health needs it. Without it, only a loopback address
+    is allowed.
+    """
+    if not all(map(find_spec, _NEEDED)):
+        raise Error("cfdb serve needs its extra: pip install 'cfdb-recommender[serve]'")
+    from cfdb.web import server
+
+    server.serve(given("db"), given("timeout"), host, port, workers)

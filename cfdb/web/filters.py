@@ -1,0 +1,89 @@
+"""`filter=price<20` as a `where` condition. No text of a request becomes SQL unquoted."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+
+from cfdb.errors import Error
+
+_OPERATOR = re.compile(r":|<=|>=|!=|<|>|=")
+_NUMBER_TYPE = re.compile(r"FLOAT|DOUBLE|DECIMAL.*|.*INT|.*INTEGER")
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_LONGEST_FILTER = 2_000
+
+
+def as_where(filters: Sequence[str], columns: Mapping[str, str]) -> str | None:
+    """All the filters at once, given the catalogue's columns and their SQL types.
+
+    Several values for one column are alternatives, since no item could have them all.
+    """
+    conditions, alternatives = [], defaultdict(list)
+    for text in filters:
+        column, operator, value = _split(text, columns)
+        condition = _condition(column, columns[column], operator, value)
+        (alternatives[column] if operator == "=" else conditions).append(condition)
+    conditions += [f"({' OR '.join(either)})" for either in alternatives.values()]
+    return " AND ".join(conditions) or None
+
+
+def _split(text: str, columns: Mapping[str, str]) -> tuple[str, str, str]:
+    if len(text) > _LONGEST_FILTER or "\0" in text:
+        raise Error(f"filter: it may have up to {_LONGEST_FILTER:,} characters, and no NUL.")
+    names = {column.lower(): column for column in columns}
+    # A column's name may itself hold a colon, so each operator in the text is tried.
+    for found in reversed(list(_OPERATOR.finditer(text))):
+        if column := names.get(text[: found.start()].strip().lower()):
+            return column, found[0].replace(":", "="), text[found.end() :]
+    raise Error(
+        f"filter: {text!r:.100} does not start with a column of the catalogue and one of "
+        f": != < <= > >=. The columns are {', '.join(columns)}."
+    )
+
+
+def _condition(column: str, kind: str, operator: str, value: str) -> str:
+    cell = '"' + column.replace('"', '""') + '"'
+    if kind.endswith("]") and operator in ("=", "!="):
+        holds = f"list_contains({cell}::VARCHAR[], {_quoted(value)})"
+        return holds if operator == "=" else f"{holds} IS NOT TRUE"
+    try:
+        cell, constant = _operands(cell, kind, operator in ("=", "!="), value)
+    except (ValueError, KeyError, OverflowError):
+        raise Error(
+            f"filter: {column} holds {kind} values, and {value!r:.100} is not one."
+        ) from None
+    # An item with no value differs from every value, as a reader would expect and SQL would not.
+    return f"{cell} {'IS DISTINCT FROM' if operator == '!=' else operator} {constant}"
+
+
+def _operands(cell: str, kind: str, is_equality: bool, value: str) -> tuple[str, str]:
+    if kind == "BOOLEAN":
+        return cell, str(_TRUTHS[value.strip().lower()])
+    if kind.startswith(("DATE", "TIMESTAMP")):
+        moment = datetime.fromisoformat(value.strip())
+        if moment.tzinfo:
+            moment = moment.astimezone(UTC).replace(tzinfo=None)
+        return cell, f"TIMESTAMP '{moment}'"
+    number = _number(value)
+    if _NUMBER_TYPE.fullmatch(kind):
+        if number is None:
+            raise ValueError(value)
+        return cell, number
+    if number is not None and not is_equality:
+        return f"TRY_CAST({cell} AS DOUBLE)", number
+    return f"{cell}::VARCHAR", _quoted(value)
+
+
+def _number(text: str) -> str | None:
+    """The text as a SQL number, if it is one. A whole number keeps all its digits."""
+    if re.fullmatch(r"-?[0-9]{1,19}", text):
+        return text
+    try:
+        return repr(float(text)) if math.isfinite(float(text)) else None
+    except ValueError:
+        return None
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

@@ -1,0 +1,130 @@
+"""`follow=True`, and every model over one set of histories."""
+
+import gc
+import multiprocessing
+import threading
+
+import duckdb
+import pandas as pd
+import pytest
+from live_support import rows_of, same_list, wait_until
+
+import cfdb
+from cfdb.live import overlay, state
+
+
+@pytest.fixture
+def readings(monkeypatch):
+    """A list that grows each time that a whole file is read."""
+    calls, read = [], state.read_snapshot
+    monkeypatch.setattr(state, "read_snapshot", lambda *given: calls.append(1) or read(*given))
+    return calls
+
+
+@pytest.fixture
+def live(shop, readings):
+    follower = shop.recommender(follow=True)
+    yield follower
+    follower.close()
+
+
+def catches_up(live, db, user):
+    expected = db.recommend(user)
+    wait_until(lambda: same_list(live.recommend(user), expected))
+
+
+def test_small_changes_are_taken_up_without_reading_the_file_again(shop, live, readings):
+    shop.rate("u5", "C")
+    catches_up(live, shop, "u5")
+    live.record("u5", "B")
+    shop.load(pd.DataFrame({"user": ["u5", "new"], "item": ["D", "B"]}), add=True)
+    live.record("new", "C")
+    catches_up(live, shop, "u5")
+    catches_up(live, shop, "new")
+    shop.load_items(pd.DataFrame({"item_id": ["A"], "title": ["Apple"], "available": [False]}))
+    catches_up(live, shop, "u6")
+    assert live.titles == {"A": "Apple"}
+    assert len(readings) == 1
+
+
+def test_refreshes_and_writes_in_sql_are_taken_up(shop, live):
+    shop.refresh(k=1)
+    catches_up(live, shop, "u5")
+    shop.sql("UPDATE ratings SET item_id = 'C' WHERE user_id = 'u5'")
+    catches_up(live, shop, "u5")
+
+    def write_with_plain_duckdb():
+        try:
+            with duckdb.connect(shop.path) as plain:
+                return plain.execute("UPDATE ratings SET item_id = 'D' WHERE user_id = 'u5'")
+        except duckdb.Error:
+            return None
+
+    wait_until(write_with_plain_duckdb)
+    catches_up(live, shop, "u5")
+
+
+def test_a_plain_recommender_waits_for_reload(shop):
+    plain = shop.recommender()
+    before = plain.recommend("u5")
+    shop.rate("u5", "C")
+    plain.record("u1", "C")
+    assert plain.recommend("u5") == before
+    assert plain.reload()
+    assert same_list(plain.recommend("u5"), shop.recommend("u5"))
+
+
+def test_a_forked_worker_follows_too(shop, live):
+    def follow():
+        wait_until(lambda: "C" not in [row.item_id for row in live.recommend("u5")])
+
+    worker = multiprocessing.get_context("fork").Process(target=follow)
+    worker.start()
+    shop.rate("u5", "C")
+    worker.join()
+    assert worker.exitcode == 0
+
+
+def test_a_symlink_is_followed_by_lists_and_by_events(shop, rated, tmp_path):
+    link = tmp_path / "current.duckdb"
+    link.symlink_to(shop.path)
+    live = cfdb.connect(link).recommender(follow=True)
+    live.record("new", "A")
+    other = rated({"x": {"P": 1, "Q": 1}}, "count")
+    link.unlink()
+    link.symlink_to(other.path)
+    live.record("new", "P")
+    assert [row.item_id for row in live.recommend("new")] == ["Q"]
+    live.close()
+    assert (rows_of(shop, "new"), rows_of(other, "new")) == ([("A", 1)], [("P", 1)])
+
+
+def test_many_events_are_folded_into_a_new_snapshot(shop, monkeypatch, readings):
+    monkeypatch.setattr(overlay, "_ROWS_ALWAYS_ALLOWED", 500)
+    live = shop.recommender(follow=True)
+    live.record_many({"user_id": f"n{at}", "item_id": "C"} for at in range(100))
+    wait_until(lambda: len(readings) > 1 and not live._feed.current().overlay.users())
+    assert same_list(live.recommend("n7"), shop.recommend("n7"))
+    live.close()
+    assert len(readings) == 2
+
+
+def test_models_come_and_go(shop):
+    models = shop.recommenders(follow=True)
+    first = models["default"]
+    shop.refresh("people", by="user")
+    wait_until(lambda: list(models) == ["default", "people"])
+    models.record("u5", "C")
+    assert same_list(models["people"].recommend("u3"), shop.recommend("u3", model="people"))
+    shop.drop("default")
+    wait_until(lambda: "default" not in models)
+    with pytest.raises(cfdb.Error, match="dropped"):
+        first.recommend("u5")
+    models.close()
+
+
+def test_a_follower_that_nobody_holds_stops(shop):
+    before = set(threading.enumerate())
+    shop.recommender(follow=True)
+    gc.collect()
+    wait_until(lambda: set(threading.enumerate()) <= before)

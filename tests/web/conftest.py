@@ -1,0 +1,54 @@
+import shutil
+
+import pandas as pd
+import pytest
+
+import cfdb
+
+pytest.importorskip("fastapi")
+
+STARS = {
+    "ann": {"A": 5, "B": 4, "F": 1},
+    "bob": {"A": 4, "B": 5, "C": 5},
+    "cy": {"A": 5, "C": 4, "E": 2},
+    "di": {"A": 3, "B": 4, "D": 5, "F": 4},
+    "ed": {"A": 5},
+    "<i>flo</i>": {"E": 4, "D": 3},
+}
+CATALOGUE = {
+    "item_id": list("ABCDEF"),
+    "title": ["Apple", "Bell <script>alert(1)</script>", "Comet", "Drum", None, "F" * 300],
+    "category": ["Food", "Toys", "Toys", "Kid's", None, "Food"],
+    "price": [1.5, 20, 7, 30, 2, 9],
+    "added": pd.date_range("2024-01-01", periods=6),
+    'odd: "name"': ["x", "y", "x", "y", "x", "y"],
+}
+
+
+@pytest.fixture(scope="session")
+def store_file(tmp_path_factory):
+    db = cfdb.connect(tmp_path_factory.mktemp("store") / "store.duckdb")
+    rows = [(user, *pair) for user, own in STARS.items() for pair in own.items()]
+    frame = pd.DataFrame(rows, columns=["user", "item", "rating"])
+    db.load(frame.assign(time=pd.date_range("2024-01-01", periods=len(frame))))
+    db.load_items(pd.DataFrame(CATALOGUE))
+    db.refresh()
+    db.refresh("people", by="user")
+    return db.path
+
+
+@pytest.fixture
+def store(store_file, tmp_path):
+    return cfdb.connect(shutil.copy(store_file, tmp_path))
+
+
+@pytest.fixture(scope="session")
+def running(store_file, tmp_path_factory):
+    """One server, for the tests that need a real one and do not mind each other's events."""
+    from web_support import served
+
+    db = cfdb.connect(shutil.copy(store_file, tmp_path_factory.mktemp("running")))
+    db.rate("ed", "C", 4)
+    db.refresh("default")  # The other model is now stale.
+    with served(db) as client:
+        yield client

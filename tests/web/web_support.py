@@ -1,0 +1,47 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+
+import httpx
+
+_START_SECONDS = 300
+
+
+def served(db, *options):
+    command = [sys.executable, "-m", "cfdb", "--db", str(db.path), "serve", *options]
+    return listening([*command, "--port=PORT"])
+
+
+@contextmanager
+def listening(command, **environment):
+    """A server on a free loopback PORT, as a client whose `.server` is the process."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [*command[:-1], command[-1].replace("PORT", str(port))]
+    environment = {**os.environ, "CFDB_TOKEN": "", **environment}
+    server = subprocess.Popen(command, env=environment, start_new_session=True)
+    try:
+        with httpx.Client(
+            base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=120
+        ) as client:
+            client.server = server
+            deadline = time.monotonic() + _START_SECONDS
+            while not answers(client):
+                assert server.poll() is None and time.monotonic() < deadline
+                time.sleep(0.1)
+            yield client
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def answers(client):
+    try:
+        return bool(client.get("/health"))
+    except httpx.TransportError:
+        return False
