@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cfdb import progress
 from cfdb.errors import Error
@@ -22,9 +22,16 @@ from cfdb.ingest.roles import find_roles
 from cfdb.ingest.staging import SKIP_BAD, WELL_FORMED, Check, Part, Stage, any_fails, id_checks
 from cfdb.ingest.table import Column, Table
 from cfdb.ingest.wording import layout_advice
-from cfdb.ingest.workspace import Workspace
+from cfdb.ingest.workspace import Workspace, memory_share
 from cfdb.store.quoting import literal
 
+if TYPE_CHECKING:
+    from cfdb.ingest.shortcut import PlainRows
+
+PLAIN_ROWS = "cfdb_plain"
+_WORTH_SHORTCUT_BYTES = 12 * 2**20  # From this size on, the shortcut repays its imports.
+_SHORTCUT_GROWTH = 3  # It needs this many times the source's size.
+_BYTES_PER_TYPED_ROW = 32
 _HAS_OWNER = "(user_id IS NOT NULL OR basket_id IS NOT NULL)"  # A guest's row has a basket.
 _HAS_IDS = f"{_HAS_OWNER} AND item_id IS NOT NULL"
 _ROW_CHECKS = [
@@ -56,30 +63,32 @@ class Cleaned:
     read: int
     kept: int
     skipped: dict[str, int]  # by cause
+    plain: "PlainRows | None"  # Where it is set, `rows` reads its table as PLAIN_ROWS.
+
+
+class _Usable(NamedTuple):
+    """The rows that have their ids and no fault, and what became of the others."""
+
+    rows: str
+    read: int
+    skipped: dict[str, int]
+    without_value: int = 0  # These are kept so far, as each may be a count of 1.
 
 
 def clean(
     source: Any, work: Workspace, feedback: str | None, skip_bad: bool, may_ask: bool = True
 ) -> Cleaned:
     """Check a whole source. With `may_ask`, ratings that may mean "not rated" stop it."""
+    parts, choices = _find_parts(source, work, feedback)
     stage = Stage(work)
-    choices = [each for table in tables(source, work) if (each := _add(stage, table, feedback))]
-    progress.step("Checking values")
-    rows = _read_spellings(stage, stage.rows())
-    (read,) = work.first(f"SELECT count(*) FROM {rows}")
-    # The staged file's statistics let this skip every stretch of plain rows.
-    bad, no_user, no_item, no_value = work.first(f"""
-        SELECT count(*) FILTER (NOT good),
-               count(*) FILTER (good AND NOT {_HAS_OWNER}),
-               count(*) FILTER (good AND {_HAS_OWNER} AND item_id IS NULL),
-               count(*) FILTER (good AND {_HAS_IDS} AND rating IS NULL AND event IS NULL)
-        FROM (SELECT *, {_IS_GOOD} AS good FROM {rows} WHERE is_plain = false)""")
-    usable = read - bad - no_user - no_item
-    if bad and not (skip_bad and usable):
-        stage.refuse_bad(rows, _CHECKS, partial(_cure, work, bad, usable))
-    causes = {"with no user": no_user, "with no item": no_item, "unreadable": bad}
-    if usable < read:
-        rows = f"(FROM {rows} WHERE {_HAS_IDS} AND {_IS_GOOD if bad else 'true'})"
+    if plain := _by_shortcut(parts, work):
+        stage.parts = parts
+        usable = _Usable(_plain_query(parts[0]), plain.table.num_rows, {})
+    else:
+        for part in parts:
+            _stage_cells(stage, *part)
+        usable = _checked(stage, skip_bad)
+    rows, read, causes, no_value = usable
 
     unrated = work.precedent.unrated
     rating = f"nullif(rating, {literal(unrated)})" if isinstance(unrated, float) else "rating"
@@ -106,18 +115,69 @@ def clean(
         read=read,
         kept=read - sum(causes.values()),
         skipped={cause: count for cause, count in causes.items() if count},
+        plain=plain,
     )
 
 
-def _add(stage: Stage, table: Table, feedback: str | None) -> ColumnChoices | None:
-    """Stage a table. Returns the roles of its columns, unless cfdb made those itself."""
-    if table.roles:
-        _stage_cells(stage, table, table.roles)
+def _find_parts(
+    source: Any, work: Workspace, feedback: str | None
+) -> tuple[list[Part], list[ColumnChoices]]:
+    """Each table with its columns' roles, and those roles as a later load will want them."""
+    parts, choices = [], []
+    for table in tables(source, work):
+        if table.roles:
+            parts.append(Part(table, table.roles))
+        else:
+            chosen = choices_for(table, work)
+            columns = find_roles(table, work, chosen, feedback)
+            parts.append(Part(table, columns))
+            choices.append(as_remembered(table, chosen, columns))
+    return parts, choices
+
+
+def _by_shortcut(parts: list[Part], work: Workspace) -> "PlainRows | None":
+    """The rows of a lone table that is plain, is large enough to gain, and fits in memory."""
+    (table, columns), *others = parts
+    size = 0
+    if table.plain_path:
+        size = table.plain_path.stat().st_size
+    elif table.is_typed:
+        size = _BYTES_PER_TYPED_ROW * work.first(f"SELECT count(*) FROM ({table.query})")[0]
+    if others or not _WORTH_SHORTCUT_BYTES <= size <= memory_share() / _SHORTCUT_GROWTH:
         return None
-    choices = choices_for(table, stage.work)
-    columns = find_roles(table, stage.work, choices, feedback)
-    _stage_cells(stage, table, columns)
-    return as_remembered(table, choices, columns)
+    from cfdb.ingest.shortcut import read_plain
+
+    if plain := read_plain(table, columns, work):
+        work.connection.register(PLAIN_ROWS, plain.table)
+    return plain
+
+
+def _plain_query(part: Part) -> str:
+    rating = "rating" if "rating" in part.columns else "NULL::DOUBLE AS rating"
+    time = "rated_at" if "time" in part.columns else "NULL::TIMESTAMP AS rated_at"
+    return f"(SELECT user_id, item_id, {rating}, {time}, position FROM {PLAIN_ROWS})"
+
+
+def _checked(stage: Stage, skip_bad: bool) -> _Usable:
+    """Read what is not plainly written, and refuse or skip the rows that remain unreadable."""
+    work = stage.work
+    progress.step("Checking values")
+    rows = _read_spellings(stage, stage.rows())
+    (read,) = work.first(f"SELECT count(*) FROM {rows}")
+    # The staged file's statistics let this skip every stretch of plain rows.
+    bad, no_user, no_item, no_value = work.first(f"""
+        SELECT count(*) FILTER (NOT good),
+               count(*) FILTER (good AND NOT {_HAS_OWNER}),
+               count(*) FILTER (good AND {_HAS_OWNER} AND item_id IS NULL),
+               count(*) FILTER (good AND {_HAS_IDS} AND rating IS NULL AND event IS NULL)
+        FROM (SELECT *, {_IS_GOOD} AS good FROM {rows} WHERE is_plain = false)""")
+    usable = read - bad - no_user - no_item
+    if bad and not (skip_bad and usable):
+        stage.refuse_bad(rows, _CHECKS, partial(_cure, work, bad, usable))
+    if usable < read:
+        rows = f"(FROM {rows} WHERE {_HAS_IDS} AND {_IS_GOOD if bad else 'true'})"
+    causes = {"with no user": no_user, "with no item": no_item, "unreadable": bad}
+    return _Usable(rows, read, causes, no_value)
 
 
 def _stage_cells(stage: Stage, table: Table, columns: dict[str, Column]) -> None:

@@ -197,6 +197,6 @@ def _merged(stage: Stage, rows: str, columns: list[str]) -> str:
 
 def _saved(stage: Stage, rows: str, selected: list[str]) -> str:
     """The typed catalogue on disk, in the order of its ids unless that would take long."""
-    is_small = sum(part.path.stat().st_size for part in stage.parts) < _LARGEST_SORTED
+    is_small = sum(path.stat().st_size for path in stage.paths) < _LARGEST_SORTED
     order = "ORDER BY item_id" if is_small else ""
     return stage.work.save(f"SELECT {', '.join(selected)} FROM {rows} {order}", _GROUP_ROWS)

@@ -23,28 +23,35 @@ _DETAILS = ("event", "basket_id")
 
 
 def merge_rows(
-    connection: Connection, rows: str, feedback: str, add: bool = False, are_distinct: bool = False
+    connection: Connection,
+    rows: str,
+    feedback: str,
+    add: bool = False,
+    *,
+    is_distinct: bool = False,
+    is_sorted: bool = False,
 ) -> int:
     """Merge a relation into `ratings`, in the caller's transaction. Returns the rows added.
 
     The relation has the columns of `ratings`, and `position`, a unique number in source order.
-    With `add`, events are added even if the same ones are stored. `are_distinct` promises that
-    no pair has two ratings in it.
+    With `add`, events are added even if the same ones are stored. To spare work, the caller may
+    promise that no pair has two ratings in it, and that it comes in the order of its users.
     """
     schema.set_feedback(connection, feedback)
     event_types.declare_known(connection, event_types.count_types(connection, rows))
     is_first = not connection.execute("FROM ratings LIMIT 1").fetchall()
     changes.note(connection, None if is_first else rows)
+    are_all_new = (add or is_first) if feedback == "count" else (is_first and is_distinct)
+    if are_all_new:
+        return append(connection, rows, is_sorted)
     if feedback == "count":
-        return append(connection, rows if add or is_first else _new_counts(connection, rows))
-    if is_first and are_distinct:
-        return append(connection, rows)
+        return append(connection, _new_counts(connection, rows))
     rates = is_rating(event_types.declared_types(connection))
     events = f"(FROM {rows} WHERE NOT {rates})"
     # Events are matched first: a row stored without a type may be a view, which no rating replaces.
     new_events = events if add else _unmatched_events(connection, events)
     ratings = f"(FROM {rows} WHERE {rates})"
-    replaced = _choose_winners(connection, ratings if are_distinct else _best(ratings), rates)
+    replaced = _choose_winners(connection, ratings if is_distinct else _best(ratings), rates)
     return append(connection, f"(FROM {new_events} UNION ALL BY NAME FROM cfdb_winners)") - replaced
 
 

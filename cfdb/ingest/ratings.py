@@ -9,7 +9,7 @@ from cfdb import progress
 from cfdb.errors import Error
 from cfdb.ingest import event_types, merging, precedent, repeats
 from cfdb.ingest.appending import COLUMNS
-from cfdb.ingest.cleaning import Cleaned, clean
+from cfdb.ingest.cleaning import PLAIN_ROWS, Cleaned, clean
 from cfdb.ingest.options import Choice, ReadOptions, check_choice, is_none
 from cfdb.ingest.wording import counted, listed_roles
 from cfdb.ingest.workspace import Workspace, bound_memory, workspace
@@ -87,6 +87,8 @@ def load_ratings(
         progress.step("Storing ratings")
         with file.writing(create=True) as connection:
             bound_memory(connection)
+            if cleaned.plain:
+                connection.register(PLAIN_ROWS, cleaned.plain.table)
             rows, forgotten = _without_forgotten(connection, rows, unforget)
             summary = _summary(cleaned, forgotten=forgotten)
             removed = _clear(connection, summary, force) if replace else 0
@@ -94,7 +96,14 @@ def load_ratings(
                 merging.refuse_untimed(connection, cleaned.kept)
             if marker is not None and cleaned.feedback == "rating":
                 _set_marker(connection, marker)
-            added = merging.merge_rows(connection, rows, cleaned.feedback, add, are_distinct=True)
+            added = merging.merge_rows(
+                connection,
+                rows,
+                cleaned.feedback,
+                add,
+                is_distinct=True,
+                is_sorted=cleaned.plain is not None and rows == cleaned.rows,
+            )
             precedent.remember_columns(connection, "ratings", cleaned.choices)
     return _summary(cleaned, added, forgotten, removed)
 
@@ -155,7 +164,7 @@ def _distinct(work: Workspace, cleaned: Cleaned, add: bool) -> str:
     has_events = cleaned.feedback == "count" or cleaned.events
     if has_events and cleaned.files > 1 and not add:
         rows = repeats.without_overlap(work, rows)
-    if cleaned.feedback == "count":
+    if cleaned.feedback == "count" or (cleaned.plain and not cleaned.plain.repeats_pairs):
         return rows
     meanings = {each: event_types.meaning_of(each, work.precedent.types) for each in cleaned.events}
     types = {event: meaning for event, meaning in meanings.items() if meaning}

@@ -31,7 +31,6 @@ class Part(NamedTuple):
 
     table: Table
     columns: dict[str, Column]  # by role
-    path: Path
 
 
 WELL_FORMED = Check("fault IS NOT NULL", None, "fault", "")
@@ -61,6 +60,7 @@ class Stage:
     def __init__(self, work: Workspace, group_rows: int = ROW_GROUP_ROWS) -> None:
         self.work = work
         self.parts: list[Part] = []
+        self.paths: list[Path] = []
         self._group_rows = group_rows
         # For each id, the parts in which all are like 42.0: a float column saved as text.
         self._float_parts: dict[str, list[int]] = {}
@@ -92,7 +92,8 @@ class Stage:
             other = f"NOT is_filler AND NOT regexp_full_match({name}, '-?(0|[1-9]\\d*)\\.0')"
             if not self.work.first(f"SELECT 1 FROM {read_parquet(path)} WHERE {other} LIMIT 1"):
                 self._float_parts.setdefault(name, []).append(len(self.parts))
-        self.parts.append(Part(table, columns, path))
+        self.parts.append(Part(table, columns))
+        self.paths.append(path)
 
     def rows(self) -> str:
         """A query of all that was added, which any connection can run."""
@@ -100,14 +101,14 @@ class Stage:
             f"if(file_index IN {parts}, {name}[:-3], {name}) AS {name}"
             for name, parts in self._float_parts.items()
         )
-        files = read_parquet(*(part.path for part in self.parts))
+        files = read_parquet(*self.paths)
         return f"""(SELECT * {f"REPLACE ({ids})" if ids else ""},
                            (file_index::BIGINT << {PART_BITS}) + file_row_number AS position
                     FROM {files} WHERE NOT is_filler)"""
 
     def roles(self) -> dict[str, str | int]:
         """The first table's columns in use, by name or else by position."""
-        table, columns, _ = self.parts[0]
+        table, columns = self.parts[0]
         if table.roles:
             return {}
         return {role: column.name or column.index + 1 for role, column in columns.items()}
@@ -117,7 +118,7 @@ class Stage:
 
     def describe(self, position: int, role: str | None, text: str, complaint: str) -> str:
         """What is wrong with a cell, or with a whole row if there is no role, and where."""
-        table, columns, _ = self.parts[position >> PART_BITS]
+        table, columns = self.parts[position >> PART_BITS]
         cell = f"{quoted(text)} " if role else ""
         if role and not table.roles:
             cell += f"in column {columns[role].label} "

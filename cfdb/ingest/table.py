@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
@@ -71,6 +72,10 @@ class Table:
     separator: str | None = None
     # Set where cfdb made the columns itself, and so knows their roles.
     roles: dict[str, Column] | None = None
+    # A text file that has no quotes and no title, which any reader splits in the same way.
+    plain_path: Path | None = None
+    # Whether the query reads columns that have types, and so has no faults.
+    is_typed: bool = False
 
     @classmethod
     def typed(
@@ -80,7 +85,8 @@ class Table:
         types = connection.sql(f"FROM {relation}").types
         columns = [Column(at, names[at].strip(), str(kind)) for at, kind in enumerate(types)]
         aliases = ", ".join(column.sql for column in columns)
-        return cls(name, columns, f"SELECT *, NULL::VARCHAR AS fault FROM {relation} t({aliases})")
+        query = f"SELECT *, NULL::VARCHAR AS fault FROM {relation} t({aliases})"
+        return cls(name, columns, query, is_typed=True)
 
     @property
     def has_header(self) -> bool:

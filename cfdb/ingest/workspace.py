@@ -71,8 +71,8 @@ def workspace(
 
 
 def memory_share() -> int:
-    """The bytes for each of a load's two largest users of memory: DuckDB, and the sort."""
-    return min(_MOST_MEMORY, limits.memory_limit() // 2)
+    """The bytes for each of a load's three large users of memory: reading, sorting, storing."""
+    return min(_MOST_MEMORY, limits.memory_limit() // 3)
 
 
 def bound_memory(connection: engine.Connection) -> None:

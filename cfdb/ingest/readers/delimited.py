@@ -33,7 +33,10 @@ def read_delimited(name: str, path: Path, work: Workspace) -> Table:
     is_odd = outline.first or not head[0].strip() or len(outline.names) == 1
     if is_odd or any('  "' in line for line in head):
         return replace(grid.table(work), separator=separator)
-    return replace(grid.table(work, _query(path, separator, outline, quotes)), separator=separator)
+    has_quotes = quotes is not False and _has_quotes(path)
+    table = grid.table(work, _query(path, separator, outline, quotes if has_quotes else False))
+    is_plain = not has_quotes and len(separator.encode()) == 1
+    return replace(table, separator=separator, plain_path=path if is_plain else None)
 
 
 def commonest_separator(texts: list[str]) -> str | None:
@@ -50,7 +53,7 @@ def _query(path: Path, separator: str, outline: Outline, quotes: bool | None) ->
     settings = f"""header = {outline.has_header}, delim = {literal(separator)}, quote = {quote},
                    escape = {quote}, max_line_size = {MAX_LINE_LENGTH}, compression = 'none'"""
     fault = "NULL"
-    if quotes is None and _has_quotes(path):
+    if quotes is None:
         # Two stray quotes make one cell of the rows between them. Python's reader looks closer.
         rows = " OR ".join(
             f"holds_rows({each}, {literal(separator)}, {len(names)})" for each in names
