@@ -1,25 +1,27 @@
--- What an event type means if `event_types` does not say. The patterns are in interactions/events.py.
-CREATE OR REPLACE MACRO cfdb_known_meaning(type_name) AS
-CASE
-    /* a branch for each known type */
-    ELSE {'role': 'ignore', 'weight': 1}
-END::STRUCT(role VARCHAR, weight DOUBLE);
-
--- Every user's rows, with their meaning. An undo of interest has the role `removal`.
-CREATE OR REPLACE VIEW cfdb_events AS
+-- Rows of `ratings`, given a `position`, with their meaning. An undo of interest is a `removal`.
+-- cfdb gives each known type a row in `event_types`. Plain SQL may not, so the usual names follow.
+CREATE OR REPLACE MACRO cfdb_with_roles(ratings_cte) AS TABLE
 SELECT user_id, item_id, rating, rated_at, basket_id, position,
-       if(meaning.role = 'undo' AND regexp_matches(lower(event), /* what undoes interest */),
-          'removal', meaning.role) AS role,
-       meaning.weight
-FROM (
-    SELECT user_id, item_id, rating, rated_at, basket_id, ratings.rowid AS position, event,
-           CASE WHEN event IS NULL THEN {'role': 'goal', 'weight': 1}
-                WHEN types.role IS NOT NULL THEN {'role': types.role, 'weight': types.weight}
-                ELSE cfdb_known_meaning(lower(event))
-           END AS meaning
-    FROM main.ratings LEFT JOIN main.event_types types USING (event)
-    WHERE user_id IS NOT NULL
-);
+       CASE WHEN event IS NULL THEN 'goal'
+            WHEN types.role = 'undo' AND regexp_matches(lower(event), /* what undoes interest */)
+                THEN 'removal'
+            WHEN types.role IS NOT NULL THEN types.role
+            /* a branch for each usual role */
+            ELSE 'ignore'
+       END AS role,
+       CASE WHEN event IS NULL THEN 1
+            WHEN types.weight IS NOT NULL THEN types.weight
+            /* a branch for each usual weight */
+            ELSE 1
+       END::DOUBLE AS weight
+FROM query_table(ratings_cte) LEFT JOIN main.event_types types USING (event);
+
+-- The same for every row but the guests'.
+CREATE OR REPLACE VIEW cfdb_events AS
+WITH cfdb_placed AS (
+         SELECT user_id, item_id, rating, rated_at, event, basket_id, rowid AS position
+         FROM main.ratings WHERE user_id IS NOT NULL)
+FROM cfdb_with_roles('cfdb_placed');
 
 -- A weighted total, less the share of its units that was cancelled.
 CREATE OR REPLACE MACRO cfdb_net(weighted, units, cancelled) AS
@@ -109,13 +111,19 @@ FROM (
 -- DuckDB skips row groups in a join only up to 50 keys, so the first hundred go in two halves.
 CREATE OR REPLACE MACRO cfdb_events_of(users_cte) AS TABLE
 WITH cfdb_numbered(id, place) AS MATERIALIZED (
-    SELECT *, row_number() OVER () FROM query_table(users_cte)
-)
-FROM main.cfdb_events WHERE user_id IN (SELECT id FROM cfdb_numbered WHERE place <= 50)
-UNION ALL
-FROM main.cfdb_events WHERE user_id IN (SELECT id FROM cfdb_numbered WHERE place BETWEEN 51 AND 100)
-UNION ALL
-FROM main.cfdb_events WHERE user_id IN (SELECT id FROM cfdb_numbered WHERE place > 100);
+         SELECT *, row_number() OVER () FROM query_table(users_cte)
+     ),
+     cfdb_placed AS NOT MATERIALIZED (
+         SELECT user_id, item_id, rating, rated_at, event, basket_id, rowid AS position
+         FROM main.ratings),
+     cfdb_theirs AS (
+         FROM cfdb_placed WHERE user_id IN (SELECT id FROM cfdb_numbered WHERE place <= 50)
+         UNION ALL
+         FROM cfdb_placed WHERE user_id IN (SELECT id FROM cfdb_numbered WHERE place BETWEEN 51 AND 100)
+         UNION ALL
+         FROM cfdb_placed WHERE user_id IN (SELECT id FROM cfdb_numbered WHERE place > 100)
+     )
+FROM cfdb_with_roles('cfdb_theirs');
 
 -- The pairs of a CTE of events, with no regard to their order.
 CREATE OR REPLACE MACRO cfdb_history_of(events_cte) AS TABLE

@@ -21,7 +21,7 @@ SELECT event, count(*) AS events
 FROM main.ratings ANTI JOIN main.event_types USING (event)
 WHERE event IS NOT NULL
 GROUP BY event
-HAVING NOT regexp_matches(lower(event), /* any known type */);
+HAVING lower(event) NOT IN /* usual names */;
 
 -- One row per model, or one with no model: whether it is stale, and the file's sizes.
 CREATE OR REPLACE VIEW status AS

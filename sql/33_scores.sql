@@ -1,37 +1,38 @@
--- Every candidate for a user or a cart, with its score. `scoring` names the CTE that scores.
---     score(u, i) = lift(i) · Σ similarity · weight  +  prior · mass(u) · hot(i)
+-- Every candidate for a user or a cart: id, score, merit, hot, is_personal and is_new.
 -- `merit` orders the candidates, and is null for those that are only fill.
-CREATE OR REPLACE MACRO cfdb_scores(
-    model_name, scoring, evidence_cte, who, recent_ids, recent_amounts, to_new
-) AS TABLE
-WITH cfdb_items AS (FROM cfdb_ids_of(model_name, 'item')),
-     cfdb_peers AS MATERIALIZED (FROM cfdb_peers_of(model_name, who)),
+
+-- score(u, i) = lift(i) · Σ similarity · weight  +  prior · mass(u) · hot(i)
+CREATE OR REPLACE MACRO cfdb_scores_by_evidence(model_name, evidence_cte, who, to_new) AS TABLE
+WITH cfdb_peers AS MATERIALIZED (FROM cfdb_peers_of(model_name, who)),
      cfdb_totals_by_item AS (
-         FROM cfdb_items LEFT JOIN (
+         FROM cfdb_ids_of(model_name, 'item') LEFT JOIN (
              SELECT candidate AS code, sum(similarity * weight) AS total
              FROM cfdb_item_terms(model_name, evidence_cte, to_new) GROUP BY candidate
          ) USING (code)
      ),
      cfdb_totals_by_user AS (
-         FROM cfdb_items FULL JOIN (
+         FROM cfdb_ids_of(model_name, 'item') FULL JOIN (
              SELECT candidate AS id, sum(similarity * weight) AS total
              FROM cfdb_user_terms(model_name, evidence_cte, 'cfdb_peers') GROUP BY candidate
          ) USING (id)
      ),
-     cfdb_parts AS (
-         SELECT id, hot, is_new, popularity * coalesce(hot, 0) AS popular_part,
-                coalesce(lift, 1) * coalesce(total, 0) + popular_part AS whole
-         FROM query_table(cfdb_by(model_name, 'cfdb_totals')),
-              cfdb_popularity(model_name, evidence_cte, 'cfdb_peers')
-     ),
-     cfdb_by_evidence AS (
-         SELECT id, hot, is_new, if(whole > 0, whole, NULL) AS score, score AS merit,
-                whole > popular_part AS is_personal
-         FROM cfdb_parts
-     ),
+     cfdb_totals AS (FROM query_table('cfdb_totals_by_' || cfdb_model_by(model_name))),
+     cfdb_without_prior AS (SELECT *, 0 AS popular_part FROM cfdb_totals),
+     cfdb_with_prior AS (
+         SELECT *, popularity * coalesce(hot, 0) AS popular_part
+         FROM cfdb_totals, cfdb_popularity(model_name, evidence_cte, 'cfdb_peers')
+     )
+SELECT id, if(whole > 0, whole, NULL) AS score, score AS merit, hot,
+       whole > popular_part AS is_personal, is_new IS TRUE AS is_new
+FROM (
+    SELECT *, coalesce(lift, 1) * coalesce(total, 0) + popular_part AS whole
+    FROM query_table(if(cfdb_model_prior(model_name) > 0, 'cfdb_with_prior', 'cfdb_without_prior'))
+);
 
-     cfdb_peer_ids AS (SELECT id FROM cfdb_peers),
-     cfdb_ratable_by_item AS (SELECT id FROM cfdb_items),
+-- The score is the predicted rating, for the items that some neighbour supports.
+CREATE OR REPLACE MACRO cfdb_scores_by_rating(model_name, who, recent_ids, recent_amounts) AS TABLE
+WITH cfdb_peer_ids AS (SELECT id FROM cfdb_peers_of(model_name, who)),
+     cfdb_ratable_by_item AS (SELECT id FROM cfdb_ids_of(model_name, 'item')),
      cfdb_ratable_by_user AS (SELECT DISTINCT item_id AS id FROM cfdb_events_of('cfdb_peer_ids')),
      cfdb_asker(cfdb_user) AS (SELECT cfdb_id(who)),
      cfdb_pairs AS MATERIALIZED (
@@ -41,16 +42,11 @@ WITH cfdb_items AS (FROM cfdb_ids_of(model_name, 'item')),
      cfdb_asked_rows AS (
          SELECT * REPLACE (cfdb_user AS user_id)
          FROM cfdb_own_events(who, recent_ids, recent_amounts), cfdb_asker
-     ),
-     cfdb_by_rating AS (
-         -- Rounded, so that the order in which terms were added breaks no tie.
-         SELECT id, hot, is_new, prediction AS score, round(unclipped, 9) AS merit,
-                prediction IS NOT NULL AS is_personal
-         FROM cfdb_items FULL JOIN (
-             SELECT item_id AS id, prediction, unclipped
-             FROM cfdb_predictions(model_name, 'cfdb_pairs', 'cfdb_asked_rows') WHERE support > 0
-         ) USING (id)
      )
-SELECT id, score, merit, if(merit IS NULL, hot, 0) AS fill_order, is_personal,
-       coalesce(is_new, false) AS is_new
-FROM query_table(scoring);
+-- Rounded, so that the order in which terms were added breaks no tie.
+SELECT id, prediction AS score, round(unclipped, 9) AS merit, hot,
+       prediction IS NOT NULL AS is_personal, is_new IS TRUE AS is_new
+FROM cfdb_ids_of(model_name, 'item') FULL JOIN (
+    SELECT item_id AS id, prediction, unclipped
+    FROM cfdb_predictions(model_name, 'cfdb_pairs', 'cfdb_asked_rows') WHERE support > 0
+) USING (id);

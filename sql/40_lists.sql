@@ -21,19 +21,21 @@ WITH cfdb_own AS MATERIALIZED (FROM cfdb_own_evidence(model_name, who, recent_id
          SELECT cfdb_item FROM (SELECT item_id AS cfdb_item, standing AS cfdb_standing FROM cfdb_own)
          WHERE cfdb_standing > with_seen::INTEGER
      ),
-     cfdb_scored AS (
-         SELECT *, fill_order > 0 OR merit IS NOT NULL OR is_new AND new_places > 0 AS can_fill
-         FROM cfdb_scores(model_name, scoring, 'cfdb_own', who, recent_ids, recent_amounts,
-                          new_places > 0 OR cfdb_is_given(only_these))
-         ANTI JOIN cfdb_hidden ON cfdb_hidden_id = id
+     cfdb_by_evidence AS (
+         FROM cfdb_scores_by_evidence(
+             model_name, 'cfdb_own', who, new_places > 0 OR cfdb_is_given(only_these)
+         )
      ),
+     cfdb_by_rating AS (FROM cfdb_scores_by_rating(model_name, who, recent_ids, recent_amounts)),
      cfdb_wanted AS (
-         FROM cfdb_scored, (SELECT with_fill AS cfdb_fills) WHERE is_personal OR cfdb_fills AND can_fill
+         SELECT *, if(merit IS NULL, hot, 0) AS fill_order
+         FROM query_table(scoring) ANTI JOIN cfdb_hidden ON cfdb_hidden_id = id
+         WHERE is_personal OR with_fill AND (hot > 0 OR is_new AND new_places > 0)
      ),
      cfdb_permitted AS (FROM cfdb_allowed('cfdb_wanted', 'item', only_these, not_these))
 SELECT rank, id AS item_id, score,
        CASE WHEN takes_new_place THEN 'new' WHEN is_personal THEN 'neighbors' ELSE 'popular' END AS source
-FROM cfdb_cut('cfdb_permitted', size, cfdb_limits(limits), new_places)
+FROM cfdb_cut('cfdb_permitted', size, limits::MAP(VARCHAR, BIGINT), new_places)
 ORDER BY rank;
 
 -- A user's best items. `recent` are items as in a cart, or with `recent_values` ratings or counts.
@@ -67,7 +69,7 @@ WITH cfdb_hot AS (
      cfdb_found AS (FROM query_table(cfdb_if_suited(model, 'any', 'cfdb_hot'))),
      cfdb_permitted AS (FROM cfdb_allowed('cfdb_found', 'item', among, "exclude"))
 SELECT rank, id AS item_id, merit AS score
-FROM cfdb_cut('cfdb_permitted', n, cfdb_limits(at_most), 0)
+FROM cfdb_cut('cfdb_permitted', n, at_most::MAP(VARCHAR, BIGINT), 0)
 ORDER BY rank;
 
 -- An item's or a user's neighbours, as the view `neighbors` has them.
@@ -99,7 +101,7 @@ WITH cfdb_owner(cfdb_code) AS (FROM cfdb_code_of(model_name, id_kind, given_id))
      ),
      cfdb_permitted AS (FROM cfdb_allowed('cfdb_listed', id_kind, only_these, not_these))
 SELECT rank, id, merit AS similarity, overlap
-FROM cfdb_cut('cfdb_permitted', size, cfdb_limits(limits), 0)
+FROM cfdb_cut('cfdb_permitted', size, limits::MAP(VARCHAR, BIGINT), 0)
 ORDER BY rank;
 
 CREATE OR REPLACE MACRO similar_items(

@@ -200,6 +200,7 @@ class Answers(Handle[Table]):
         header: bool | None = None,
         decimal: str | None = None,
         date_order: str | None = None,
+        quotes: bool | None = None,
     ) -> Table:
         """A row for each of a frame's or a file's: user_id, item_id, prediction, support."""
         from cfdb.ingest import read_pairs
@@ -216,6 +217,7 @@ class Answers(Handle[Table]):
             header=header,
             decimal=decimal,
             date_order=date_order,
+            quotes=quotes,
         )
         predictions: Any = self._answer(queries.predict_rows("cfdb_asked", model), cfdb_asked=pairs)
         if self._fetch is as_frame and isinstance(frame, type(predictions)):

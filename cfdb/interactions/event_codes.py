@@ -1,11 +1,10 @@
 """Event types as numbers, for the kernels."""
 
-import re
 from collections.abc import Mapping
 
 import numpy as np
 
-from cfdb.interactions.events import KNOWN_TYPES, UNDOES_INTEREST, Meaning, known_meaning
+from cfdb.interactions.events import KNOWN_TYPES, Meaning, known_meaning, refined
 from cfdb.kernels import pairs
 
 UNTYPED, IN_A_CART = 0, 1
@@ -25,7 +24,7 @@ class EventCodes:
     """A code for each type in `event_types`, and a shared one for each meaning of other names."""
 
     def __init__(self, stored: Mapping[str, Meaning] | None = None) -> None:
-        named = {name: _refined(name, meaning) for name, meaning in (stored or {}).items()}
+        named = {name: refined(name, meaning) for name, meaning in (stored or {}).items()}
         known = [*KNOWN_TYPES.values(), _IGNORED]
         removals = [Meaning("removal", weight) for role, weight in known if role == "undo"]
         shared = dict.fromkeys([*known, *removals])
@@ -40,10 +39,4 @@ class EventCodes:
             return UNTYPED
         if name in self._codes:
             return self._codes[name]
-        return self._codes[_refined(name, known_meaning(name) or _IGNORED)]
-
-
-def _refined(name: str, meaning: Meaning) -> Meaning:
-    """An undo of interest is a removal."""
-    is_removal = meaning.role == "undo" and re.search(UNDOES_INTEREST, name.lower())
-    return Meaning("removal", meaning.weight) if is_removal else meaning
+        return self._codes[refined(name, known_meaning(name) or _IGNORED)]

@@ -54,3 +54,9 @@ def as_event(name: str) -> str:
 def known_meaning(name: str) -> Meaning | None:
     name = name.lower()
     return next((meaning for words, meaning in KNOWN_TYPES.items() if re.search(words, name)), None)
+
+
+def refined(name: str, meaning: Meaning) -> Meaning:
+    """An undo of interest is a removal."""
+    is_removal = meaning.role == "undo" and re.search(UNDOES_INTEREST, name.lower())
+    return Meaning("removal", meaning.weight) if is_removal else meaning

@@ -12,7 +12,7 @@ from typing import Any
 
 from cfdb import bundle
 from cfdb.ids import NO_BREAK_SPACES, PADDING
-from cfdb.interactions.events import KNOWN_TYPES, UNDOES_INTEREST
+from cfdb.interactions.events import UNDOES_INTEREST, Meaning, known_meaning, refined
 from cfdb.models.constants import FADED_OUT, Constants
 from cfdb.models.settings import COMMON, Settings
 from cfdb.store.content import columns_of
@@ -27,6 +27,10 @@ _TYPES = {
     name: _SQL_TYPES.get(getattr(kind, "__args__", [kind])[0].__name__, "VARCHAR")
     for name, kind in (Settings.__annotations__ | Constants.__annotations__).items()
 } | {"id": "INTEGER"}
+_USUAL_NAMES = (
+    *("purchase", "buy", "order", "transaction", "view", "click", "cart", "add_to_cart", "wishlist"),
+    *("refund", "return", "remove_from_cart", "dislike", "hide", "impression"),
+)
 
 Models = Mapping[str, Mapping[str, Any]]
 
@@ -57,16 +61,16 @@ def _fillings(connection: Connection, models: Models, constants: set[str]) -> di
         name for values in models.values() for name in json.loads(values["row"]["settings"])
     }
     settings = [*COMMON, *sorted(parameters - COMMON.keys())]
+    usual = _usual_types(connection)
     return {
         "no-break spaces": literal(NO_BREAK_SPACES),
         "padding": literal(PADDING),
         "fades until nothing is left": literal(FADED_OUT),
         "what undoes interest": literal(UNDOES_INTEREST),
-        "any known type": literal("|".join(KNOWN_TYPES)),
-        "a branch for each known type": "\n".join(
-            f"WHEN regexp_matches(type_name, {literal(words)}) "
-            f"THEN {{'role': {literal(role)}, 'weight': {weight}}}"
-            for words, (role, weight) in KNOWN_TYPES.items()
+        "usual names": literal(list(usual)),
+        "a branch for each usual role": _by_name({name: role for name, (role, _) in usual.items()}),
+        "a branch for each usual weight": _by_name(
+            {name: weight for name, (_, weight) in usual.items() if weight != 1}
         ),
         "a macro for each constant": "\n".join(
             f"CREATE OR REPLACE MACRO cfdb_model_{name}(model_name) AS "
@@ -78,6 +82,29 @@ def _fillings(connection: Connection, models: Models, constants: set[str]) -> di
         ),
         "the present digest of each model's content": _content_digests(connection, models),
     }
+
+
+def _usual_types(connection: Connection) -> dict[str, Meaning]:
+    """The meanings of common names, and of others that plain SQL has stored.
+
+    They are spelled out since compiling the patterns would add a fifth to every query's time.
+    """
+    stored = connection.execute("""
+        SELECT DISTINCT event FROM ratings ANTI JOIN event_types USING (event) WHERE event IS NOT NULL
+    """)
+    names = sorted({*_USUAL_NAMES, *(name.lower() for (name,) in stored.fetchall())})
+    return {name: refined(name, meaning) for name in names if (meaning := known_meaning(name))}
+
+
+def _by_name(values: Mapping[str, Any]) -> str:
+    """Branches of a CASE that give each event type its value."""
+    names: dict[Any, list[str]] = {}
+    for name, value in values.items():
+        names.setdefault(value, []).append(literal(name))
+    return "\n".join(
+        f"WHEN lower(event) IN ({', '.join(alike)}) THEN {literal(value)}"
+        for value, alike in names.items()
+    )
 
 
 def _by_model(name_in_sql: str, models: Models, key: str) -> str:

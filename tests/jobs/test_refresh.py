@@ -73,7 +73,7 @@ def test_ties_go_to_the_smaller_id_for_any_order_and_threads(rated):
 def test_a_refresh_follows_the_latest_of_repeated_ratings(rated):
     db = rated({"p": {"X": 1, "Y": 4}, "q": {"X": 4}}, shrink=0)
     db.sql("""
-        INSERT INTO ratings VALUES
+        INSERT INTO ratings (user_id, item_id, rating, rated_at) VALUES
             ('p', 'X', 5, '2020-01-02'), ('p', 'X', 3, '2020-01-02'), ('p', 'X', 2, '2020-01-01'),
             ('p', 'X', 2, NULL), ('q', 'Y', NULL, NULL)
     """)
@@ -169,7 +169,7 @@ def test_only_a_change_makes_every_model_stale(shop, change):
         (None, {"k": 1.5}, "whole number"),
         (None, {"shrink": float("nan")}, "shrink cannot"),
         (None, {"metric": "cosin"}, "cosine"),
-        (None, {"kk": 1}, "no setting 'kk'"),
+        (None, {"settings": {"kk": 1}}, "no setting 'kk'"),
         (None, {"k1": 1}, "bm25"),
         (None, {"neutral": 1}, "holds counts"),
         (None, {"rank_by": "rating"}, "no ratings"),
@@ -188,9 +188,9 @@ def test_a_refresh_that_fails_part_way_keeps_every_old_model(shop, monkeypatch):
     shop.rate("u6", "A")
     before, save = shop.sql(TABLE), saving.save_model
 
-    def save_and_stop(connection, model, *rest):
-        save(connection, model, *rest)
-        if model.name == "other":
+    def save_and_stop(connection, name, *rest):
+        save(connection, name, *rest)
+        if name == "other":
             raise KeyboardInterrupt
 
     monkeypatch.setattr(saving, "save_model", save_and_stop)
