@@ -114,9 +114,8 @@ def _by_model(name_in_sql: str, models: Models, key: str) -> str:
         values = {name: ", ".join(columns) or "none" for name, columns in values.items()}
     is_text = any(isinstance(value, str) for value in values.values())
     kind = _TYPES.get(key, "VARCHAR" if is_text else "DOUBLE")
-    if not values:
-        return f"NULL::{kind}"
-    branches = (f"WHEN {literal(name)} THEN {literal(value)}" for name, value in values.items())
+    pairs = values.items() or [(None, None)]
+    branches = (f"WHEN {literal(name)} THEN {literal(value)}" for name, value in pairs)
     return f"CASE {name_in_sql} {' '.join(branches)} END::{kind}"
 
 
