@@ -28,7 +28,17 @@ _TYPES = {
     for name, kind in (Settings.__annotations__ | Constants.__annotations__).items()
 } | {"id": "INTEGER"}
 _USUAL_NAMES = (
-    *("purchase", "buy", "order", "transaction", "view", "click", "cart", "add_to_cart", "wishlist"),
+    *(
+        "purchase",
+        "buy",
+        "order",
+        "transaction",
+        "view",
+        "click",
+        "cart",
+        "add_to_cart",
+        "wishlist",
+    ),
     *("refund", "return", "remove_from_cart", "dislike", "hide", "impression"),
 )
 
