@@ -6,10 +6,12 @@ WITH cfdb_barred(cfdb_barred_id) AS (
          FROM cfdb_id_list(not_these)
          UNION ALL FROM main.cfdb_unavailable WHERE id_kind = 'item'
      ),
-     cfdb_chosen(cfdb_chosen_id) AS (FROM cfdb_id_list(only_these))
+     cfdb_chosen(cfdb_chosen_id) AS (FROM cfdb_id_list(only_these)),
+     cfdb_choice(cfdb_takes_any) AS (SELECT NOT cfdb_is_given(only_these))
 SELECT candidates.*
-FROM query_table(candidates_cte) candidates ANTI JOIN cfdb_barred ON cfdb_barred_id = candidates.id
-WHERE NOT cfdb_is_given(only_these) OR candidates.id IN (FROM cfdb_chosen);
+FROM query_table(candidates_cte) candidates ANTI JOIN cfdb_barred ON cfdb_barred_id = candidates.id,
+     cfdb_choice
+WHERE cfdb_takes_any OR candidates.id IN (FROM cfdb_chosen);
 
 -- The list for a user or a cart: score, then mask, then rules and the cut.
 CREATE OR REPLACE MACRO cfdb_list(
@@ -27,10 +29,11 @@ WITH cfdb_own AS MATERIALIZED (FROM cfdb_own_evidence(model_name, who, recent_id
          )
      ),
      cfdb_by_rating AS (FROM cfdb_scores_by_rating(model_name, who, recent_ids, recent_amounts)),
+     cfdb_filling(cfdb_fills) AS (SELECT with_fill),
      cfdb_wanted AS (
          SELECT *, if(merit IS NULL, hot, 0) AS fill_order
-         FROM query_table(scoring) ANTI JOIN cfdb_hidden ON cfdb_hidden_id = id
-         WHERE is_personal OR with_fill AND (hot > 0 OR is_new AND new_places > 0)
+         FROM query_table(scoring) ANTI JOIN cfdb_hidden ON cfdb_hidden_id = id, cfdb_filling
+         WHERE is_personal OR cfdb_fills AND (hot > 0 OR is_new AND new_places > 0)
      ),
      cfdb_permitted AS (FROM cfdb_allowed('cfdb_wanted', 'item', only_these, not_these))
 SELECT rank, id AS item_id, score,

@@ -3,25 +3,9 @@
 import duckdb
 import pandas as pd
 import pytest
-from doors import DOORS
 from pytest import approx
 
 import cfdb
-
-
-@pytest.fixture(params=DOORS)
-def ask(request, cli):
-    """Gives a list as 'C 1.0407, E popular'."""
-
-    def ask(db, method, subject, **options):
-        def shown(row):
-            score = row.get("score", row.get("similarity"))
-            assert pd.isna(score) == (row.get("source") == "popular")
-            return f"{row['item_id']} " + ("popular" if pd.isna(score) else f"{score:.4f}")
-
-        return ", ".join(map(shown, request.param(db, cli).rows(method, subject, **options)))
-
-    return ask
 
 
 @pytest.mark.parametrize(
@@ -146,24 +130,29 @@ def test_where_filters_before_the_cut(shop):
 
 
 @pytest.mark.parametrize(
-    ("query", "expected"),
+    ("column", "value", "call", "expected"),
     [
-        ("FROM (SELECT 'B' AS id) t, similar_items(id)", "ADC"),
-        ("FROM (SELECT 'B' AS item_id) t, similar_items(item_id) s", "ADC"),
-        ("FROM (SELECT 'u1' AS user_id) t, recommend(user_id) s", "CDE"),
-        ("FROM (SELECT 'u1' AS id) t, recommend(t.id) s", "CDE"),
-        ("FROM (SELECT ['C'] AS id) t, recommend('u1', exclude := id) s", "DE"),
-        ("FROM (SELECT true AS in_cart) t, recommend('u6', fill := in_cart) s", "ABCD"),
+        ("id", "'B'", "similar_items({})", "ADC"),
+        ("item_id", "'B'", "similar_items({})", "ADC"),
+        ("user_id", "'u1'", "recommend({})", "CDE"),
+        ("id", "['C']", "recommend('u1', exclude := {})", "DE"),
+        ("id", "['C']", "recommend('u1', among := {})", "C"),
+        ("is_new", "true", "recommend('u6', fill := {})", "ABCD"),
+        ("weight", "['B']", "recommend('u5', recent := {})", "CDE"),
     ],
 )
-def test_a_callers_column_gives_the_right_rows_or_an_error(shop, query, expected):
-    query = query if query.endswith(" s") else f"{query} s"
-    with duckdb.connect(shop.path, read_only=True) as connection:
-        try:
-            rows = connection.execute(f"SELECT s.item_id {query} ORDER BY s.rank").fetchall()
-        except (duckdb.BinderException, duckdb.NotImplementedException):
-            return
-    assert "".join(item for (item,) in rows) == expected
+def test_a_callers_column_is_never_taken_for_a_private_one(shop, column, value, call, expected):
+    def items(source):
+        with duckdb.connect(shop.path, read_only=True) as connection:
+            query = f"SELECT string_agg(found.item_id, '' ORDER BY rank) FROM {source} found"
+            try:
+                return connection.execute(query).fetchone()[0]
+            except (duckdb.BinderException, duckdb.NotImplementedException):
+                return "refused"
+
+    assert items(call.format(value)) == expected
+    # DuckDB cannot join most macros laterally. Where it does, the rows must be right.
+    assert items(f"(SELECT {value} AS {column}) t, {call.format(column)}") in (expected, "refused")
 
 
 @pytest.mark.parametrize("name", ["ratings", "history", "items", "cfdb_links", "cfdb_own"])
