@@ -26,7 +26,8 @@ WITH cfdb_coded AS (
          SELECT user_id, neighbor, item_id, similarity, NULL, rating, unfaded, 'content'
          FROM cfdb_content_of(model_name) JOIN cfdb_coded ON code = owner
          UNION ALL
-         SELECT user_id, owner, item_id, similarity, NULL, rating, unfaded, 'content'
+         SELECT user_id, owner, item_id, similarity * /* content as a candidate */,
+                NULL, rating, unfaded, 'content'
          FROM (FROM cfdb_content_of(model_name) WHERE to_new OR NOT is_new)
          JOIN cfdb_coded ON code = neighbor
      )

@@ -10,7 +10,8 @@ WITH cfdb_wanted AS MATERIALIZED (
          SELECT source, similarity, false AS is_content FROM cfdb_paths_of(model)
          WHERE cfdb_model_by(model) = 'item' AND target IN (SELECT code FROM cfdb_wanted)
          UNION ALL
-         SELECT neighbor, similarity, true FROM cfdb_content_of(model) JOIN cfdb_wanted ON owner = code
+         SELECT neighbor, similarity * /* content as a candidate */, true
+         FROM cfdb_content_of(model) JOIN cfdb_wanted ON owner = code
          UNION ALL
          SELECT owner, similarity, true FROM cfdb_content_of(model) JOIN cfdb_wanted ON neighbor = code
      ),

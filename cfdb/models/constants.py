@@ -6,6 +6,9 @@ _UNBOUNDED = 1e300
 END_OF_TIME = 2**62
 # Steps further back than this many times `fade` count for nothing.
 FADED_OUT = 12
+# A link by content counts this much towards the thin item that owns it. In full, items that few
+# have tried would crowd out of the lists those that many have liked.
+CONTENT_AS_CANDIDATE = 0.125
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ class Task(NamedTuple):
 TASKS = {
     "discover": Task({}, "items", "trend prior repeat half_life fade"),
     "next": Task(
-        {"metric": "walk", "via": "history", "fade": 2.0, "trend": 0.15},
+        {"metric": "sequence", "via": "history", "fade": 2.0, "trend": 0.15},
         "steps",
         "fade repeat prior trend half_life",
         {
@@ -26,7 +26,7 @@ TASKS = {
         allows_repeats=True,
     ),
     "together": Task(
-        {"metric": "walk", "via": "history", "trend": 0.2},
+        {"metric": "basket", "via": "history", "trend": 0.2},
         "items",
         "prior trend half_life",
         compares_baskets=True,

@@ -6,6 +6,7 @@ import numpy as np
 
 from cfdb.errors import Error
 from cfdb.kernels.evidence import OPEN
+from cfdb.models.constants import CONTENT_AS_CANDIDATE
 from cfdb.models.model import Model
 from cfdb.serving.memory import ModelInMemory
 from cfdb.serving.neighbors import row_of
@@ -78,7 +79,8 @@ def content_links_to(model: Model, candidate: int) -> tuple[np.ndarray, np.ndarr
     content, part = model.content, row_of(model.content, candidate)
     listing = np.flatnonzero(content.indices == candidate)
     owners = np.searchsorted(content.indptr, listing, side="right") - 1
-    return np.r_[content.indices[part], owners], np.r_[content.data[part], content.data[listing]]
+    strengths = np.r_[content.data[part] * CONTENT_AS_CANDIDATE, content.data[listing]]
+    return np.r_[content.indices[part], owners], strengths
 
 
 def _is_neutral(memory: ModelInMemory, rating: float) -> bool:

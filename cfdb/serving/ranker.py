@@ -26,6 +26,7 @@ from cfdb.kernels.ranking import (
 from cfdb.kernels.threads import in_order, per_thread
 from cfdb.kernels.tiers import FIRST_TIER, arrange_links, deal_tiers
 from cfdb.kernels.weight_lists import kernel_arrays
+from cfdb.models.constants import CONTENT_AS_CANDIDATE
 from cfdb.models.evidence import evidence_of
 from cfdb.models.model import Model
 from cfdb.serving.predictor import Predictor, arrays_of
@@ -235,7 +236,7 @@ def _content_links(model: Model) -> Matrix:
     rows = np.r_[forwards.row, backwards.row + size * model.terms.is_new[backwards.col]]
     # Shifted columns keep a pair's two links apart, since each is rounded by itself.
     columns = np.r_[forwards.col, backwards.col + size]
-    strengths = np.r_[forwards.data, backwards.data]
+    strengths = np.r_[forwards.data, backwards.data * CONTENT_AS_CANDIDATE]
     both = sparse.csr_array((strengths, (rows, columns)), (2 * size, 2 * size))
     starts, targets, strengths = kernel_arrays(both)
     return starts, targets % np.int32(size), strengths

@@ -13,7 +13,7 @@ from typing import Any
 from cfdb import bundle
 from cfdb.ids import NO_BREAK_SPACES, PADDING
 from cfdb.interactions.events import UNDOES_INTEREST, Meaning, known_meaning, refined
-from cfdb.models.constants import FADED_OUT, Constants
+from cfdb.models.constants import CONTENT_AS_CANDIDATE, FADED_OUT, Constants
 from cfdb.models.settings import COMMON, Settings
 from cfdb.store.content import columns_of
 from cfdb.store.engine import Connection
@@ -76,6 +76,7 @@ def _fillings(connection: Connection, models: Models, constants: set[str]) -> di
         "no-break spaces": literal(NO_BREAK_SPACES),
         "padding": literal(PADDING),
         "fades until nothing is left": literal(FADED_OUT),
+        "content as a candidate": f"{CONTENT_AS_CANDIDATE}::FLOAT",
         "what undoes interest": literal(UNDOES_INTEREST),
         "usual names": literal(list(usual)),
         "a branch for each usual role": _by_name({name: role for name, (role, _) in usual.items()}),

@@ -1,0 +1,124 @@
+"""Items that soon follow one another in a user's rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from cfdb.domains import number, whole
+from cfdb.interactions.history import user_blocks
+from cfdb.interactions.log import Interactions
+from cfdb.kernels.lists import Lists
+from cfdb.kernels.ordering import oldest_first
+from cfdb.kernels.threads import run_all
+from cfdb.kernels.windows import STEP, Scoring, Sequences, WindowSearch
+from cfdb.models import pair_counts
+from cfdb.models.constants import END_OF_TIME
+from cfdb.models.kind import ModelKind, Start
+from cfdb.models.kinds.closed_form import activity_setting, popularity_setting, power_setting
+from cfdb.models.second_hop import with_second_hop
+from cfdb.models.settings import Settings, setting
+from cfdb.models.training import Training, require_room
+
+_VARIES = (
+    "popularity decay backward hop shrink specificity power oldest window activity k smoothing"
+)
+# Clicks depend on the last step or two; reviews and ratings on a long stretch, in loose order.
+_CLICKS = {"window": 5, "shrink": 3, "decay": 1.6, "popularity": 0.1, "hop": 0.3}
+_REVIEWS = {"window": 40, "decay": 0.4, "backward": 0.7, "fade": 3, "k": 200, "hop": 0.3}
+
+
+class Sequence(ModelKind):
+    """pairs(j, i) = Σ gap^−decay · length^−activity · oldest^age / √repeats.
+
+    The sum is over the steps at i that are within `window` of a step at j, in one user's sequence
+    of that length. Those that come before j are multiplied by `backward`. `repeats` is the number
+    of that user's steps at the item that owns the list.
+    """
+
+    name = "sequence"
+    defaults = pair_counts.DEFAULTS | {"shrink": 1.0}
+    runs_on_cluster = True
+    starts = tuple(Start(start, _VARIES, 0.1, tasks=("next",)) for start in ({}, _CLICKS, _REVIEWS))
+
+    @dataclass(frozen=True)
+    class Parameters:
+        window: int = setting(
+            20, whole(1), "The most steps between the items of a pair.", (1, 2, 3, 5, 10, 20, 40)
+        )
+        decay: float = setting(
+            0.8,
+            number(0, 8),
+            "How fast a pair's weight falls with the steps between its items.",
+            (0, 0.4, 0.8, 1.2, 1.6, 2.2, 3),
+        )
+        backward: float = setting(
+            0.5,
+            number(0, 1),
+            "The weight of what comes before an item, against what follows it.",
+            (0, 0.1, 0.25, 0.5, 0.7, 1),
+        )
+        hop: float = setting(
+            0.0,
+            number(0, 10),
+            "The weight of the neighbours' own neighbours.",
+            (0, 0.1, 0.3, 0.6, 1, 2),
+        )
+        activity: float = activity_setting(0.1)
+        popularity: float = popularity_setting(0.25)
+        specificity: float = pair_counts.specificity_setting(0.75)
+        smoothing: float = pair_counts.smoothing_setting(3.0)
+        oldest: float = pair_counts.oldest_setting(1.0)
+        power: float = power_setting(0.7)
+
+    def fit(self, training: Training, settings: Settings) -> Iterator[Lists]:
+        parameters, items = settings.parameters, len(training.interactions.items)
+        key = (parameters.activity, parameters.oldest, settings.recency)
+        sequences = training.shared("sequences", key, lambda: _sequences(training, settings))
+        search = WindowSearch(sequences, _scoring(training, settings), settings.k or items)
+        require_room(int(search.capacities.sum()), items)
+        lists = training.spread(WindowSearch.lists, search, search.blocks(training.workers.threads))
+        return with_second_hop(training, lists, parameters.hop, settings.k)
+
+
+def _sequences(training: Training, settings: Settings) -> Sequences:
+    interactions = training.interactions
+    starts, rows = training.shared("step order", (), lambda: _step_rows(interactions))
+    lengths = np.diff(starts)
+    user_weights = np.maximum(lengths, 1, dtype=np.float32) ** -settings.parameters.activity
+    steps = np.empty(len(rows), STEP)
+    steps["item"] = interactions.item[rows]
+    steps["user"] = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+    age_weights = pair_counts.age_weights(training, settings, rows)
+    steps["weight"] = np.repeat(user_weights, lengths) * age_weights
+    return Sequences.of(steps, len(interactions.items))
+
+
+def _step_rows(interactions: Interactions) -> tuple[np.ndarray, np.ndarray]:
+    """Where each user's steps start, and the steps' row numbers. Guests have no sequence."""
+    user_starts = interactions.starts[:-1]
+    rows = np.flatnonzero(interactions.is_step()[: user_starts[-1]])
+    starts = np.searchsorted(rows, user_starts)
+    rows = rows.astype(np.int32)
+    horizon = interactions.timeline.horizon()
+    horizon = END_OF_TIME if horizon is None else horizon
+    sort = partial(oldest_first, starts, interactions.time, horizon, rows=rows)
+    run_all(sort, user_blocks(starts, interactions.threads), interactions.threads)
+    return starts, rows
+
+
+def _scoring(training: Training, settings: Settings) -> Scoring:
+    parameters, met_by = settings.parameters, training.history.met_by
+    longest = np.diff(training.interactions.starts[:-1]).max(initial=1)
+    ahead = np.arange(1.0, min(parameters.window, longest) + 1) ** -parameters.decay
+    gap_weights = np.concatenate([parameters.backward * ahead[::-1], [0], ahead])
+    own, other = pair_counts.item_scales(met_by, parameters)
+    if settings.via == "candidate":
+        gap_weights, own, other = gap_weights[::-1].copy(), other, own
+
+    overlaps = np.arange(met_by.max(initial=0) + 1)
+    shrunk = overlaps / np.maximum(overlaps + settings.shrink, 1)
+    # The power comes last, so the discount takes its root here.
+    discounts = np.where(overlaps >= settings.min_overlap, shrunk ** (1 / parameters.power), 0)
+    return Scoring(gap_weights, own, other, discounts, float(parameters.power))

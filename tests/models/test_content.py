@@ -1,0 +1,176 @@
+"""Neighbours from the catalogue's text."""
+
+import shutil
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pairs_support import loaded
+from pytest import approx
+from scipy.sparse import csr_array
+
+import cfdb
+from cfdb.kernels.ridge import no_entries, ridge_weights
+from cfdb.kernels.weight_lists import kernel_arrays
+from cfdb.models import content
+from cfdb.models.content_vectors import terms_of, text_vectors
+from cfdb.store.content import LONGEST_TEXT, content_columns, read_text
+
+TITLES = {
+    "mug": "Blue ceramic mug",
+    "tea": "Green tea leaves",
+    "saw": "Steel hand saw",
+    "nails": "Box of nails",
+    "new": "Red ceramic mug",
+    "odd": "Umbrella",
+}
+
+
+def shop_with(folder, titles=TITLES, more_rows=(), **settings):
+    """Twelve users each of the first two items together, and twelve of the next two."""
+    first, second, third, fourth = list(titles)[:4]
+    pairs = [(first, second), (third, fourth)] * 12
+    rows = [(f"u{user}", item) for user, pair in enumerate(pairs) for item in pair]
+    db = loaded(folder, [*rows, *more_rows])
+    db.load_items(pd.DataFrame(titles.items(), columns=["item_id", "title"]))
+    db.refresh(**settings)
+    return db
+
+
+def ids(answer):
+    return list(answer["item_id"])
+
+
+def catalogue(**columns):
+    connection = duckdb.connect()
+    connection.from_arrow(pa.table({"item_id": ["a", "b"], **columns})).to_table("items")
+    return connection
+
+
+def test_ridge_weights_are_shared_among_copies():
+    vectors = csr_array(np.array([[0.6, 0.8], [1, 0], [1, 0], [0, 1]], np.float32))
+    pools = np.array([[0, 1, 2, 3], [0, 1, -1, -1]], np.int32)
+    weights = ridge_weights(kernel_arrays(vectors), pools, 1.0, no_entries(2))
+    assert weights[0] == approx([0.6**2 / (2 + 1), 0.6**2 / (2 + 1), 0.8**2 / (1 + 1)])
+    assert weights[1] == approx([0.6**2 / (1 + 1), 0, 0])
+
+
+def test_a_cosine_holds_each_idf_once_and_lone_terms_lengthen_a_text():
+    vectors = text_vectors(pa.table({"title": ["the red mug", "the mug", "the saw"]}))
+    mug, red = np.log(4 / 3) + 1, np.log(4 / 2) + 1
+    cosines = (vectors @ vectors.T).toarray()
+    assert cosines[0, 1] == approx(mug / np.sqrt(mug * (mug + red)))
+    assert cosines[0, 2] == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "terms"),
+    [
+        ("Sci-Fi|CRÈME_brûlée", ["sci", "fi", "crème", "brûlée"]),
+        ("ＵＳＢ充电器 茶", ["usb", "充电", "电器", "茶"]),
+        ("กาแฟ", ["กาแ", "าแฟ"]),
+        ("हिंदी किताब", ["हिंदी", "किताब"]),
+    ],
+)
+def test_only_scripts_without_spaces_are_cut_into_runs(text, terms):
+    assert terms_of(text) == terms
+
+
+def test_a_new_item_has_the_neighbours_of_its_text_alone(tmp_path):
+    db = shop_with(tmp_path)
+    assert ids(db.similar_items("new")) == ["mug"]
+    assert ids(db.similar_items("odd")) == []
+    assert ids(db.similar_items("mug")) == ["tea"]
+    assert ids(db.recommend("u0", among=["new", "odd"], fill=False)) == ["new"]
+    assert list(db.explain("u0", "new")["reason"]) == ["content"]
+    assert "new" not in ids(db.recommend("u0"))
+
+
+def test_text_without_spaces_gives_neighbours(tmp_path):
+    titles = {"a": "蓝色陶瓷杯子", "b": "绿茶叶", "c": "钢手锯", "d": "铁钉", "new": "红陶瓷杯"}
+    assert ids(shop_with(tmp_path, titles).similar_items("new")) == ["a"]
+
+
+@pytest.mark.parametrize("task", ["discover", "next", "together", "again"])
+def test_a_cart_with_a_new_item_gets_its_like(tmp_path, task):
+    db = shop_with(tmp_path, task=task)
+    assert ids(db.recommend_for_items(["new"], fill=False)) == ["mug"]
+
+
+def test_the_share_of_text_fades_to_nothing_as_users_arrive(tmp_path):
+    users = {"none": 0, "half": content.WELL_KNOWN // 2, "all": content.WELL_KNOWN}
+    titles = TITLES | dict.fromkeys(users, "Steel hand saw")
+    rows = [(f"{item}{user}", item) for item, count in users.items() for user in range(count)]
+    db = shop_with(tmp_path, titles, rows, k=1)
+    found = {item: db.similar_items(item)["similarity"].sum() for item in users}
+    assert found["none"] > 0
+    assert found == approx({"none": found["none"], "half": found["none"] / 2, "all": 0})
+
+
+def test_k_bounds_the_links_and_the_best_known_of_equal_texts_wins(tmp_path):
+    titles = TITLES | {"copy": "Blue ceramic mug"}
+    db = shop_with(tmp_path, titles, [("zoe", "copy")], k=1)
+    assert ids(db.similar_items("new")) == ["mug"]
+
+
+def test_a_common_term_leads_only_to_its_best_known_items(tmp_path, monkeypatch):
+    monkeypatch.setattr(content, "_SEARCH_WORK", 0)
+    monkeypatch.setattr(content, "_FEWEST_ITEMS_PER_TERM", 1)
+    db = shop_with(tmp_path, TITLES | {"cup": "Tin mug"}, [("zoe", "cup")])
+    assert ids(db.similar_items("new")) == ["mug"]
+
+
+def test_content_can_be_named_or_turned_off(tmp_path):
+    db = shop_with(tmp_path, content="none")
+    assert db.recommender().recommend_for_items(["new"], fill=False) == []
+    db.refresh(content="TITLE")
+    assert ids(db.similar_items("new")) == ["mug"]
+    with pytest.raises(cfdb.Error, match="colour"):
+        db.refresh(content="colour")
+
+
+def test_only_columns_of_words_and_categories_are_chosen():
+    connection = catalogue(
+        title=["X1", "X2"],
+        description=["A mug.", None],
+        category_id=[3, 4],
+        tags=[["tea", "gift"], ["tools"]],
+        Farbe=["rot", "blau"],
+        unit_price=[1.5, 2.0],
+        Preis=["12,99 €", "EUR 4.50"],
+        stockStatus=["plenty", "few"],
+        Bestand=["in stock", "sold out"],
+        brand_url=["shop.example/a", "shop.example/b"],
+        Bild=["https://shop.example/a?size=large", "b.jpg"],
+        Nummer=["AB-1234", "f47ac10b-58cc"],
+        notes=pa.array([None, None], pa.string()),
+    )
+    assert content_columns(connection) == ["title", "description", "category_id", "tags", "Farbe"]
+
+
+def test_text_is_read_without_markup_and_cut_short():
+    texts = ['<p class="a">Tea&nbsp;pot</p> https://shop.example/a', "long " * 1_000]
+    short, long = read_text(catalogue(title=texts), ["title"])["title"].to_pylist()
+    assert (short.split(), len(long)) == (["Tea", "pot"], LONGEST_TEXT)
+
+
+def test_toy_story_5_is_near_the_others_before_and_after_its_first_ratings(movielens, tmp_path):
+    db = cfdb.connect(shutil.copy(movielens.path, tmp_path))
+    film = {"item_id": "new", "title": "Toy Story 5 (2026)", "genres": "Animation|Children|Comedy"}
+    db.load_items(pd.DataFrame([film]), update=True)
+    for user in (None, "414", "1"):
+        if user:
+            db.rate(user, "new", 5)
+        db.refresh()
+        assert {"1", "3114", "78499"} <= set(ids(db.similar_items("new", 10)))
+
+
+def test_a_link_counts_an_eighth_towards_its_thin_owner(tmp_path):
+    db = shop_with(tmp_path)
+    [link] = db.similar_items("new")["similarity"]
+    for door in (db, db.recommender()):
+        from_new = pd.DataFrame(door.recommend_for_items(["new"], among=["mug"]))
+        to_new = pd.DataFrame(door.recommend_for_items(["mug"], among=["new"]))
+        assert [from_new["score"][0], to_new["score"][0]] == approx([link, link / 8])
