@@ -81,9 +81,9 @@ class Recommender(_Live):
         self.model = model
 
     @property
-    def by(self) -> str:
-        """Whether the model's neighbours are of an `item` or of a `user`."""
-        return self._feed.memory(self.model).model.settings.by
+    def settings(self) -> dict[str, Any]:
+        """The settings that the model was built with, defaults included."""
+        return self._feed.memory(self.model).model.settings.as_dict()
 
     def recommend(
         self,

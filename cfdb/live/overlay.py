@@ -22,6 +22,7 @@ from cfdb.store.recorded import Recorded, Row, merge
 _ROWS_PER_USER, _ROWS_PER_EVENT = 50, 8
 # It is outgrown at this share of the snapshot, or at this many rows if that is more.
 _LARGEST_SHARE, _ROWS_ALWAYS_ALLOWED = 0.25, 200_000
+_FEW_VALUES = 8
 
 
 class Overlay:
@@ -135,10 +136,10 @@ class Overlay:
     def _could_match(self, log: UserLog, recorded: Sequence[Recorded]) -> np.ndarray:
         """Which rows these events could replace, or be retries of."""
         if self.interactions.feedback != "rating":
-            return np.isin(log.time, [row.time for row, repeat in recorded if repeat])
+            return _is_among(log.time, [row.time for row, repeat in recorded if repeat])
         code_of = self.interactions.items.code_of
         known = [code_of.get(row.item_id, -1) for row, _ in recorded]
-        return np.isin(log.item, known) | (log.item >= len(code_of))
+        return _is_among(log.item, known) | (log.item >= len(code_of))
 
     def _with_rows(self, log: UserLog, rows: Sequence[Row]) -> UserLog:
         return self._profiler.with_rows(log, [profiles.Row(*row[1:]) for row in rows])
@@ -151,3 +152,10 @@ class Overlay:
     def _outdate(self, user: str) -> None:
         for users in self.outdated.values():
             users.add(user)
+
+
+def _is_among(values: np.ndarray, wanted: Sequence[int | None]) -> np.ndarray:
+    """`np.isin`, whose preparations take longer than comparing with a few values."""
+    if len(wanted) > _FEW_VALUES:
+        return np.isin(values, np.array(wanted))
+    return (values[:, None] == np.array(wanted, np.int64)).any(axis=1)

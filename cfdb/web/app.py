@@ -4,7 +4,7 @@ Each handler takes the bare request and validates it with pydantic, because Fast
 of parameters costs several times what a recommendation does.
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
@@ -15,7 +15,7 @@ from fastapi.responses import HTMLResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 import cfdb
 from cfdb.errors import Unwritable
@@ -26,7 +26,12 @@ from cfdb.web.parameters import LARGEST_BODY_BYTES
 from cfdb.web.queries import QUERIES, Query
 from cfdb.web.replies import as_json
 
+Handler = Callable[[Request], Awaitable[Response]]
+
 _EVENTS = TypeAdapter(list[parameters.Event])
+_REFUSALS = (cfdb.Error, ValidationError, HTTPException)
+# A few events take less time to record than handing them to a thread would.
+_SMALL_BODY_BYTES = 2_000
 
 
 def create_app(db: cfdb.Database, token: bytes | None = None) -> ASGIApp:
@@ -46,18 +51,37 @@ def create_app(db: cfdb.Database, token: bytes | None = None) -> ASGIApp:
         redoc_url=None,
         redirect_slashes=False,
         responses=schema.PROBLEMS,
-        exception_handlers={cfdb.Error: _refuse, ValidationError: _refuse},
+        exception_handlers=dict.fromkeys(_REFUSALS, _refuse),
     )
+    handlers = {("POST", "/events"): _add_events(app, models, metrics)}
     for path, query in QUERIES.items():
-        _add_query(app, path, query, models)
-    _add_events(app, models, metrics)
+        handlers["GET", path] = _add_query(app, path, query, models)
     _add_the_rest(app, db, models, metrics)
     schema.declare_token(app, required=token is not None)
     paths = frozenset({*app.openapi()["paths"], "/openapi.json"})
-    return Measured(Guard(app, token), metrics, paths)
+    return Measured(Guard(_with_shortcuts(app, handlers), token), metrics, paths)
 
 
-def _add_query(app: FastAPI, path: str, query: Query, models: cfdb.Recommenders) -> None:
+def _with_shortcuts(app: FastAPI, handlers: Mapping[tuple[str, str], Handler]) -> ASGIApp:
+    """Call the busiest handlers directly, since FastAPI's dispatch takes longer than they do."""
+
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        handler = handlers.get((scope.get("method", ""), scope.get("path", "")))
+        if handler is None:
+            return await app(scope, receive, send)
+        request = Request(scope, receive)
+        try:
+            response = await handler(request)
+        except _REFUSALS as error:
+            response = await _refuse(request, error)
+        return await response(scope, receive, send)
+
+    return dispatch
+
+
+def _add_query(app: FastAPI, path: str, query: Query, models: cfdb.Recommenders) -> Handler:
+    """Add a query's GET and POST, and give the first."""
+
     async def answer(asked: Any) -> Response:
         live = _model(models, asked.model)
         # A plain list takes less time than handing it to a thread would.
@@ -69,7 +93,8 @@ def _add_query(app: FastAPI, path: str, query: Query, models: cfdb.Recommenders)
         return await answer(parameters.from_query(query.takes, request.scope["query_string"]))
 
     async def post(request: Request) -> Response:
-        return await answer(query.takes.model_validate_json(await _json_body(request)))
+        body = await _json_body(request)
+        return await answer(query.takes.model_validate_json(body, strict=True))
 
     for method, handler, inputs in (
         ("GET", get, schema.in_query(query.takes)),
@@ -84,9 +109,10 @@ def _add_query(app: FastAPI, path: str, query: Query, models: cfdb.Recommenders)
             response_model=list[query.row],  # type: ignore[name-defined]
             openapi_extra=inputs,
         )
+    return get
 
 
-def _add_events(app: FastAPI, models: cfdb.Recommenders, metrics: Metrics) -> None:
+def _add_events(app: FastAPI, models: cfdb.Recommenders, metrics: Metrics) -> Handler:
     one = parameters.Event.model_json_schema()
 
     @app.post(
@@ -97,9 +123,15 @@ def _add_events(app: FastAPI, models: cfdb.Recommenders, metrics: Metrics) -> No
         openapi_extra=schema.in_body({"anyOf": [one, {"type": "array", "items": one}]}),
     )
     async def record(request: Request) -> Response:
-        count = await run_in_threadpool(_record, models, await _json_body(request))
+        body = await _json_body(request)
+        if len(body) <= _SMALL_BODY_BYTES:
+            count = _record(models, body)
+        else:
+            count = await run_in_threadpool(_record, models, body)
         metrics.events.inc(count)
         return as_json({"recorded": count})
+
+    return record
 
 
 def _add_the_rest(
@@ -165,6 +197,8 @@ async def _json_body(request: Request) -> bytes:
 
 
 async def _refuse(_: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return as_json({"detail": error.detail}, error.status_code)
     if isinstance(error, cfdb.Busy | Unwritable):
         return as_json({"detail": str(error)}, 503, {"Retry-After": "1"})
     detail = parameters.describe(error) if isinstance(error, ValidationError) else str(error)

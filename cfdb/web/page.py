@@ -155,7 +155,7 @@ def _first_model(models: cfdb.Recommenders) -> str:
 
 
 def _listing(live: cfdb.Recommender, entries: Callable[[cfdb.Recommender], list[Entry]]) -> Listing:
-    listing = Listing(live.model, live.by)
+    listing = Listing(live.model, live.settings["by"])
     try:
         listing.entries = entries(live)
     except cfdb.Error as error:
@@ -166,6 +166,8 @@ def _listing(live: cfdb.Recommender, entries: Callable[[cfdb.Recommender], list[
 def _for_user(live: cfdb.Recommender, at: Address) -> list[Entry]:
     recent = at.cart or None
     rows = live.recommend(at.user, at.n, recent=recent)
+    if live.settings["rank_by"] == "rating":  # Its scores are predictions, not sums of reasons.
+        return list(map(Entry, rows))
     return [_explained(row, live.explain(at.user, row.item_id, recent=recent)) for row in rows]
 
 

@@ -40,9 +40,9 @@ def _as_limits(value: Any) -> Any:
     limits = {}
     for text in map(str, _as_list(value)):
         column, _, limit = text.rpartition("=" if "=" in text else ":")
-        if not column:
+        if not (column and limit.isdecimal()):
             raise ValueError("write it as COLUMN=N")
-        limits[column] = limit
+        limits[column] = int(limit)
     return limits
 
 

@@ -52,7 +52,7 @@ def explain(live: cfdb.Recommender, asked: parameters.Explain) -> Rows:
     else:
         raise cfdb.Error("Give a user, the items of a cart, or both.")
     rows = [reason._asdict() for reason in reasons]
-    return titled(rows, live.titles, "neighbor_id") if live.by == "item" else rows
+    return titled(rows, live.titles, "neighbor_id") if live.settings["by"] == "item" else rows
 
 
 def predict(live: cfdb.Recommender, asked: parameters.Predict) -> Rows:

@@ -1,0 +1,88 @@
+"""`cfdb serve` as a process, and its page of the manual."""
+
+import re
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import duckdb
+import pytest
+from web_support import answers, listening, served
+
+import cfdb
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "serving.md").read_text(encoding="utf-8")
+NEW_CONNECTION = {"Connection": "close"}  # So that either worker may answer.
+
+
+def blocks(language):
+    return re.findall(rf"^```{language}\n(.*?)^```", MANUAL, re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture
+def sample_shop(tmp_path):
+    db = cfdb.connect(tmp_path / "shop.duckdb")
+    db.load(cfdb.SAMPLE / "shop_events.csv")
+    db.load_items(cfdb.SAMPLE / "shop_products.csv")
+    db.refresh()
+    return db
+
+
+def test_two_workers_serve_through_a_refresh_count_together_and_stop_cleanly(store):
+    with served(store, "--workers=2") as client, ThreadPoolExecutor(1) as pool:
+        refresh, sent = pool.submit(store.refresh, "later", k=2), 0
+        while not refresh.done() or sent < 30 or client.get("/trending?model=later").is_error:
+            event = {"user_id": f"n{sent}", "item_id": "A", "rating": 5}
+            assert client.post("/events", json=event, headers=NEW_CONNECTION).is_success
+            listed = client.get(f"/recommend?user=n{sent}", headers=NEW_CONNECTION).json()
+            assert {row["item_id"] for row in listed} == set("BCDEF")
+            sent += 1
+            if refresh.done():
+                refresh.result()
+        metrics = client.get("/metrics").text
+        assert f"cfdb_events_recorded_total {sent}.0" in metrics
+        assert f'cfdb_request_seconds_count{{route="/recommend"}} {sent}.0' in metrics
+        client.server.terminate()
+        assert client.server.wait() == 0
+        assert not answers(client)
+    with duckdb.connect(store.path, read_only=True) as plain:
+        assert plain.sql("SELECT count(*) FROM ratings WHERE user_id LIKE 'n%'").fetchone() == (
+            sent,
+        )
+
+
+def test_another_address_needs_a_token(store, cli, monkeypatch):
+    monkeypatch.setenv("CFDB_TOKEN", " ")
+    monkeypatch.setattr("uvicorn.run", lambda *_, **__: pytest.fail("It would have listened."))
+    assert "needs a token" in cli(store, "serve", "--host", "0.0.0.0", succeeds=False).stderr
+
+
+def test_the_manuals_commands_print_what_it_shows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    _install, demo, serve = (
+        [sys.executable, "-m", *line.split()] for line in blocks("sh")[0].splitlines()
+    )
+    subprocess.run(demo, check=True, capture_output=True)
+    with listening([*serve, "--port=PORT"]) as client:
+        for command, shown in re.findall(r"^\$ (.*)\n(.*)", "".join(blocks("console")), re.M):
+            command = command.replace("localhost:8000", f"127.0.0.1:{client.base_url.port}")
+            printed = subprocess.check_output(f"{command} -s --noproxy '*'", shell=True, text=True)
+            assert re.sub(r'(?<="score":)[\d.]+', "...", printed) == shown
+        client.server.send_signal(signal.SIGTERM)
+        assert client.server.wait() == 0
+
+
+def test_the_manuals_application_shows_a_click_in_every_worker(sample_shop, tmp_path):
+    pytest.importorskip("gunicorn")
+    (tmp_path / "app.py").write_text(blocks("python")[0])
+    [arguments] = re.findall(r"`gunicorn (.*?)`", MANUAL)
+    command = [sys.executable, "-m", "gunicorn", f"--chdir={tmp_path}", *arguments.split()]
+    command.append("--bind=127.0.0.1:PORT")
+    with listening(command, CFDB_DB=str(sample_shop.path), HOME=str(tmp_path)) as client:
+        assert client.post("/events/zoe/P101?event=purchase").status_code == 204
+        lists = [client.get("/recommend/zoe").json() for _ in range(20)]
+    expected = list(sample_shop.recommend("zoe").item_id)
+    assert "P101" not in expected
+    assert [[row["item_id"] for row in listed] for listed in lists] == [expected] * 20
