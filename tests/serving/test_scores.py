@@ -60,7 +60,7 @@ def test_an_unknown_user_gets_what_is_trending(rows, logged):
     db.refresh(recency="off")
     assert rows(db, "trending") == [
         {"item_id": "classic", "score": 1},
-        {"item_id": "craze", "score": 0.4},
+        {"item_id": "craze", "score": approx(0.4)},
     ]
 
 
