@@ -11,7 +11,7 @@ SELECT concat(
 
 -- The same for some columns of the catalogue; null for none.
 CREATE OR REPLACE MACRO cfdb_content_digest(names) AS (
-    SELECT sum(hash(hash(item_id), *COLUMNS(lambda c: c = 'item_id' OR c IN names)))::VARCHAR
+    SELECT sum(hash(hash(item_id), *COLUMNS(lambda c: c = 'item_id' OR list_contains(names, c))))::VARCHAR
     FROM main.items WHERE len(names) > 0
 );
 
@@ -21,7 +21,7 @@ SELECT event, count(*) AS events
 FROM main.ratings ANTI JOIN main.event_types USING (event)
 WHERE event IS NOT NULL
 GROUP BY event
-HAVING lower(event) NOT IN /* usual names */;
+HAVING NOT list_contains(/* usual names */, lower(event));
 
 -- One row per model, or one with no model: whether it is stale, and the file's sizes.
 CREATE OR REPLACE VIEW status AS
