@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from cfdb import progress
 from cfdb.database.handle import Handle, Table, as_frame
@@ -14,8 +14,12 @@ from cfdb.serving.request import DEFAULT_SIZE, Recent, Request
 from cfdb.store.engine import Connection
 from cfdb.store.quoting import literal
 
-# Up to this many users, a query for each is faster than reading every history into memory.
+if TYPE_CHECKING:
+    from pyarrow import RecordBatchReader
+
+# Up to this many users, or pairs, SQL is faster than reading every history into memory.
 _FEW_USERS = 20
+_FEW_PAIRS = 20_000
 _MOST_NAMED = 5
 
 
@@ -88,7 +92,7 @@ class Answers(Handle[Table]):
         from cfdb.jobs import batch
 
         with batch.lists(self._file, model, ids, request, threads) as made:
-            return self._answer("FROM cfdb_rows", ids or (), cfdb_rows=made.rows.read())
+            return self._as_table(made.rows.read(), ids or ())
 
     def store_recommendations(
         self,
@@ -219,7 +223,13 @@ class Answers(Handle[Table]):
             date_order=date_order,
             quotes=quotes,
         )
-        predictions: Any = self._answer(queries.predict_rows("cfdb_asked", model), cfdb_asked=pairs)
+        predictions: Any
+        if len(pairs) <= _FEW_PAIRS:
+            predictions = self._answer(queries.predict_rows("cfdb_asked", model), cfdb_asked=pairs)
+        else:
+            from cfdb.jobs import batch
+
+            predictions = self._as_table(batch.predictions(self._file, model, pairs).to_reader())
         if self._fetch is as_frame and isinstance(frame, type(predictions)):
             predictions.index = frame.index  # So that assigning a column to the frame lines up.
         return cast(Table, predictions)
@@ -241,6 +251,16 @@ class Answers(Handle[Table]):
             result = self._fetch(connection, query(queries.list_arguments(connection, request)))
             _note_unknown(connection, users, items)
             return cast(Table, result)
+
+    def _as_table(self, rows: "RecordBatchReader", users: Sequence[str] = ()) -> Table:
+        """Rows that were made in memory."""
+        if self._fetch is not as_frame:
+            return self._answer("FROM cfdb_rows", users, cfdb_rows=rows)
+        if users:
+            with self._file.reading() as connection:
+                _note_unknown(connection, users, ())
+        # By way of DuckDB, every id would first become a Python string.
+        return cast(Table, rows.read_all().to_pandas())
 
     def _answer(
         self, query: str, users: Sequence[str] = (), items: Sequence[str] = (), **tables: Any

@@ -68,6 +68,11 @@ def summed(log: Log, users: int, items: int, threads: int) -> Pairs:
     counts = np.empty(users, np.int64)
     run_all(lambda block: count_pairs(log, *block, _unmarked(items), counts), blocks, threads)
     starts = offsets_of(counts)
+    rows = slice(log.starts[users])
+    if starts[-1] == rows.stop and not log.holds_counts and not log.event[rows].any():
+        # Each row is the one rating of its pair, so the pairs share the log's memory.
+        signal, outcome = np.zeros(rows.stop, np.float32), np.full(rows.stop, REACHED, np.int8)
+        return Pairs(starts, log.item[rows], log.value[rows], signal, outcome)
     dtypes = (np.int32, np.float64, np.float32, np.int8)
     pairs = Pairs(starts, *(np.zeros(starts[-1], dtype) for dtype in dtypes))
     longest = counts.max(initial=0)

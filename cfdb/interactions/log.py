@@ -10,7 +10,7 @@ from cfdb.interactions.event_codes import UNTYPED, EventCodes
 from cfdb.interactions.history import History, summed
 from cfdb.interactions.timeline import Timeline
 from cfdb.interactions.vocabulary import Vocabulary
-from cfdb.kernels.grouping import grouped
+from cfdb.kernels.grouping import gathered, grouped
 from cfdb.kernels.pairs import GOAL, INTEREST, NO_TIME, Log
 from cfdb.kernels.threads import offsets_of
 
@@ -50,6 +50,7 @@ class Interactions:
         feedback: str,
         user: np.ndarray,
         columns: dict[str, np.ndarray],
+        threads: int = 1,
         **rest: Any,
     ) -> "Interactions":
         """From rows in source order, using up `columns`. A guest's code follows the last user's."""
@@ -57,12 +58,14 @@ class Interactions:
         arranged = {}
         for name, (dtype, missing) in COLUMNS.items():
             if name in columns:
-                arranged[name] = np.ascontiguousarray(columns.pop(name)[order], dtype)
+                arranged[name] = np.ascontiguousarray(
+                    gathered(columns.pop(name), order, threads), dtype
+                )
             elif missing == 0:
                 arranged[name] = np.zeros(len(user), dtype)  # Unwritten pages take no memory.
             else:
                 arranged[name] = np.full(len(user), missing, dtype)
-        return cls(users, items, feedback, starts, **arranged, **rest)
+        return cls(users, items, feedback, starts, **arranged, threads=threads, **rest)
 
     def __len__(self) -> int:
         return len(self.item)

@@ -36,7 +36,10 @@ class Vocabulary:
 
     def codes(self, ids: pa.Array | pa.ChunkedArray | Sequence[str]) -> np.ndarray:
         """The code of each of many ids, or UNKNOWN."""
-        found = pc.index_in(_as_array(ids), self.array).fill_null(UNKNOWN)
+        ids = _as_array(ids)
+        if ids.equals(self.array):
+            return np.arange(len(ids), dtype=np.int32)
+        found = pc.index_in(ids, self.array).fill_null(UNKNOWN)
         return found.to_numpy(zero_copy_only=False, writable=True)
 
     def take(self, codes: np.ndarray) -> pa.Array:

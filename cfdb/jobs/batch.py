@@ -1,8 +1,10 @@
-"""Lists for many users at once, on the kernels, with the file closed."""
+"""Lists for many users and predictions for many pairs, on the kernels, with the file closed."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
+
+import pyarrow as pa
 
 from cfdb import progress
 from cfdb.errors import Error
@@ -10,6 +12,7 @@ from cfdb.jobs.refresh import check_name
 from cfdb.kernels.threads import thread_count
 from cfdb.serving.catalogue import Catalogue
 from cfdb.serving.memory import LIST_ROWS, ModelInMemory
+from cfdb.serving.predictor import Predictor
 from cfdb.serving.request import Request
 from cfdb.store import models
 from cfdb.store.file import DatabaseFile
@@ -42,6 +45,20 @@ def lists(
     batches = memory.lists(users, request.n, memory.limits(request), threads)
     with spooled(LIST_ROWS, batches) as rows:
         yield Batch(rows, read[model].constants.seen, erasures)
+
+
+def predictions(file: DatabaseFile, name: str, pairs: pa.Table) -> pa.Table:
+    """Pairs of user_id and item_id, each with its prediction and support."""
+    with file.reading() as connection:
+        connection.execute(f"SELECT cfdb_if_suited({literal(name)}, 'predicts', '')")
+        interactions, read = read_snapshot(connection, [name], thread_count())
+    model = read[name]
+    # UNKNOWN wraps round to the code after the last.
+    users = model.users.codes(pairs["user_id"]) % (len(model.users) + 1)
+    items = model.items.codes(pairs["item_id"]) % (len(model.items) + 1)
+    predicted, support = Predictor(model, interactions.history).predict(users, items)
+    ids = {column: pairs[column] for column in ("user_id", "item_id")}
+    return pa.table(ids | {"prediction": predicted, "support": support})
 
 
 def store(file: DatabaseFile, model: str, name: str, request: Request, threads: int | None) -> int:

@@ -32,6 +32,8 @@ OPEN, SEEN, BARRED = range(3)
 # The times of what a request adds: ratings, and after them its list of items.
 RECENT_TIME = np.iinfo(np.int64).max - 1
 CART_TIME = np.iinfo(np.int64).max
+# Runs of this length are sorted by counting, and then merged.
+_SORTED_RUN = 32
 
 
 class Weighing(NamedTuple):
@@ -152,6 +154,17 @@ def _order_by_time(log: Log, user: int, weighing: Weighing, space: np.ndarray) -
     return count
 
 
+@inlined
+def _sort_run(space: np.ndarray, start: int, stop: int) -> None:
+    """Sort a few keys into rows 2 and 3 by counting those before each, which runs in vectors."""
+    keys = space[0, start:stop]
+    for at in range(len(keys)):
+        key, rank = keys[at], 0
+        for other in range(len(keys)):
+            rank += (keys[other] < key) | ((keys[other] == key) & (other < at))
+        space[2, start + rank], space[3, start + rank] = key, space[1, start + at]
+
+
 @called
 def sort_stably(space: np.ndarray, count: int) -> None:
     """Merge-sort the keys in space[0], with the payload in space[1]. Rows 2 and 3 are scratch."""
@@ -160,7 +173,9 @@ def sort_stably(space: np.ndarray, count: int) -> None:
         is_sorted &= space[0, at - 1] <= space[0, at]
     if is_sorted:
         return
-    source, target, width = 0, 2, 1
+    for start in range(0, count, _SORTED_RUN):
+        _sort_run(space, start, min(start + _SORTED_RUN, count))
+    source, target, width = 2, 0, _SORTED_RUN
     while width < count:
         for start in range(0, count, 2 * width):
             middle, stop = min(start + width, count), min(start + 2 * width, count)

@@ -1,15 +1,16 @@
 """Neighbour lists: collecting them from a search, and putting each in order."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uintp
+from numba import int32, uintp
 from scipy.sparse import csr_array
 
-from cfdb.kernels.compiling import kernel
+from cfdb.kernels.compiling import inlined, kernel
 from cfdb.kernels.metrics import powered
 from cfdb.kernels.search import Search
+from cfdb.kernels.selection import LARGEST_KEY
 from cfdb.kernels.simd import MASK_WIDTH, count_bits, mask_at_least
 from cfdb.kernels.threads import offsets_of, run_all
 
@@ -27,8 +28,18 @@ class Lists(NamedTuple):
     overlaps: np.ndarray
 
     def best_first(self) -> "Lists":
-        order = best_first_order(offsets_of(self.counts), self.ids, self.similarities)
-        return Lists(self.owners, self.counts, *(column[order] for column in self[2:]))
+        """Put each list in order, in place, by falling similarity and ties by rising id."""
+        offsets = offsets_of(self.counts)
+        columns = self.ids, self.similarities.view(np.int32), self.overlaps
+        _sort_short_lists(offsets, *columns, np.zeros((4, _SHORT_LIST), np.int32))
+        for row in np.flatnonzero(self.counts > _SHORT_LIST):
+            part = slice(*offsets[row : row + 2])
+            # NumPy sorts numbers in vectors, so both keys are put into one.
+            rising = _in_float_order(columns[1][part]).astype(np.int64)
+            order = np.argsort(self.ids[part] - (rising << 32))
+            for column in columns:
+                column[part] = column[part][order]
+        return self
 
     def ranks(self) -> np.ndarray:
         starts = np.repeat(offsets_of(self.counts)[:-1], self.counts)
@@ -75,27 +86,29 @@ def compact_matrix(
     return csr_array((powered(scores, power), ids, indptr), (len(counts), width))
 
 
-def as_matrix(blocks: Iterable[Lists], size: int) -> csr_array:
-    """Blocks of lists as a square matrix of similarities, each row still best first."""
-    parts = [Lists(*(np.zeros(0, dtype) for dtype in "iiifi")), *blocks]
-    whole = Lists(*map(np.concatenate, zip(*parts, strict=True)))
-    rows = np.full(size, len(whole.owners))  # An extra, empty row serves ids without a list.
-    rows[whole.owners] = np.arange(len(whole.owners))
-    indptr = offsets_of(np.append(whole.counts, 0))
-    return csr_array((whole.similarities, whole.ids, indptr), (len(indptr) - 1, size))[rows]
+def as_table(blocks: Iterable[Lists], size: int) -> tuple[csr_array, np.ndarray]:
+    """Blocks of lists, of owners in any order, as a square matrix and its entries' overlaps."""
+    blocks = list(blocks)
+    counts = np.zeros(size, np.int64)
+    for lists in blocks:
+        counts[lists.owners] = lists.counts
+    starts = offsets_of(counts)
+    columns = [np.empty(starts[-1], dtype) for dtype in (np.int32, np.float32, np.int32)]
+    while blocks:  # Each is freed once it is copied.
+        lists = blocks.pop()
+        offsets, places = offsets_of(lists.counts), starts[lists.owners]
+        for source, target in zip(lists[2:], columns, strict=True):
+            source = np.ascontiguousarray(source, target.dtype)
+            _copy_runs(source.view(np.int32), offsets, places, target.view(np.int32))
+    ids, similarities, overlaps = columns
+    return csr_array((similarities, ids, starts.astype(np.int32)), (size, size)), overlaps
 
 
 def best_first_order(offsets: np.ndarray, ids: np.ndarray, similarities: np.ndarray) -> np.ndarray:
-    """The order that sorts each list by falling similarity, and ties by rising id."""
-    bits = similarities.view(np.int32)
-    rising = np.where(bits < 0, ~(bits & 0x7FFFFFFF), bits).astype(np.int64)
-    keys = np.append((rising << 32) - ids, np.zeros(MASK_WIDTH, np.int64))
-    order = np.empty(len(ids), np.int64)
-    _order_short_lists(offsets, keys, order)
-    for row in np.flatnonzero(np.diff(offsets) > _SHORT_LIST):
-        start, stop = offsets[row : row + 2]
-        order[start:stop] = start + np.argsort(-keys[start:stop])
-    return order
+    """The order that `Lists.best_first` would put some lists in."""
+    counts, entries = np.diff(offsets), np.arange(len(ids), dtype=np.int32)
+    lists = Lists(counts, counts, ids.astype(np.int32), similarities.astype(np.float32), entries)
+    return lists.best_first().overlaps
 
 
 def _without_gaps(column: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -115,13 +128,42 @@ def _close_gaps(values: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> 
 
 
 @kernel
-def _order_short_lists(offsets: np.ndarray, keys: np.ndarray, order: np.ndarray) -> None:
+def _copy_runs(
+    source: np.ndarray, offsets: np.ndarray, places: np.ndarray, target: np.ndarray
+) -> None:
+    for run, place in enumerate(places):
+        values, into = source[offsets[run] : offsets[run + 1]], target[place:]
+        for at in range(len(values)):
+            into[at] = values[at]
+
+
+@inlined
+def _in_float_order(bits: Any) -> Any:
+    """The bits of float32s as integers that sort as the floats do."""
+    return bits ^ ((bits >> 31) & LARGEST_KEY)
+
+
+@kernel
+def _sort_short_lists(
+    offsets: np.ndarray, ids: np.ndarray, bits: np.ndarray, overlaps: np.ndarray, spare: np.ndarray
+) -> None:
+    """An entry's rank is the number of those that come before it, which is counted in vectors."""
+    keys, old_ids, old_bits, old_overlaps = spare[0], spare[1], spare[2], spare[3]
     for row in range(len(offsets) - 1):
-        start, stop = offsets[row], offsets[row + 1]
-        if stop - start <= _SHORT_LIST:
-            for at in range(start, stop):
-                rank = -1
-                for chunk in range(start, stop, MASK_WIDTH):
-                    inside = (1 << min(stop - chunk, MASK_WIDTH)) - 1
-                    rank += count_bits(mask_at_least(keys, chunk, keys[uintp(at)]) & inside)
-                order[uintp(start + rank)] = at
+        start, size = offsets[row], offsets[row + 1] - offsets[row]
+        if size > _SHORT_LIST:
+            continue
+        for at in range(size):
+            entry = uintp(start + at)
+            old_ids[at], old_bits[at], old_overlaps[at] = ids[entry], bits[entry], overlaps[entry]
+            keys[at] = _in_float_order(bits[entry])
+        for at in range(size):
+            rank = 0
+            for chunk in range(0, size, MASK_WIDTH):
+                inside = (1 << min(size - chunk, MASK_WIDTH)) - 1
+                level = mask_at_least(keys, chunk, keys[at])
+                above = mask_at_least(keys, chunk, int32(keys[at] + 1))
+                earlier = ~mask_at_least(old_ids, chunk, old_ids[at])
+                rank += count_bits((above | (level & earlier)) & inside)
+            to = uintp(start + rank)
+            ids[to], bits[to], overlaps[to] = old_ids[at], old_bits[at], old_overlaps[at]

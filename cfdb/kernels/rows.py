@@ -4,6 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import uintp
+from scipy.sparse import csr_array
+
+from cfdb.kernels.compiling import kernel
 
 # From this many rows that share their only place, comparing each with each is worth avoiding.
 CROWD = 2_000
@@ -37,7 +41,7 @@ class Rows:
         return np.diff(self.indptr).astype(np.float64)
 
     def column_lengths(self) -> np.ndarray:
-        return self._matrix(np.ones(len(self.values))).T @ np.ones(len(self))
+        return self._spread(np.ones(len(self)))
 
     def crowded(self) -> np.ndarray:
         """The rows with a single value, in a place where a crowd of such rows has theirs."""
@@ -60,7 +64,9 @@ class Rows:
         return totals
 
     def squares(self) -> np.ndarray:
-        return self.totals(np.square(self.values, dtype=np.float64))
+        totals = np.empty(len(self))
+        _add_squares(self.indptr, self.values, totals)
+        return totals
 
     def per_row(self, numbers: np.ndarray) -> np.ndarray:
         return np.repeat(numbers, np.diff(self.indptr))
@@ -85,15 +91,14 @@ class Rows:
     def biases(self, by: str) -> Biases:
         """The mean and regularised biases, items first, where the rows are items or users."""
         mean = float(self.values.mean(dtype=np.float64)) if len(self.values) else 0.0
-        rated = self._matrix(np.ones(len(self.values)))
         other = "user" if by == "item" else "item"
-        pattern = {by: rated, other: rated.T}
-        counts = {by: self.lengths(), other: rated.T @ np.ones(len(self))}
+        summed = {by: self._collect, other: self._spread}
+        counts = {by: self.lengths(), other: self.column_lengths()}
         totals = {by: self.totals(self.values), other: self._column_totals()}
         bias = {side: np.zeros(len(count)) for side, count in counts.items()}
         for _ in range(BIAS_ROUNDS):
             for side, across in (("item", "user"), ("user", "item")):
-                excess = totals[side] - mean * counts[side] - pattern[side] @ bias[across]
+                excess = totals[side] - mean * counts[side] - summed[side](bias[across])
                 bias[side] = excess / (counts[side] + REGULARISATION[side])
         return Biases(mean, bias[by], bias[other])
 
@@ -103,9 +108,46 @@ class Rows:
         return self.per_row(mean + rows) + self.per_column(columns)
 
     def _column_totals(self) -> np.ndarray:
-        return self._matrix(self.values).T @ np.ones(len(self))
+        matrix = csr_array((self.values, self.indices, self.indptr), (len(self), self.width))
+        return matrix.T @ np.ones(len(self))
 
-    def _matrix(self, values: np.ndarray) -> Any:
-        from scipy.sparse import csr_array  # Settings import this module, and must load quickly.
+    def _collect(self, by_column: np.ndarray) -> np.ndarray:
+        """For each row, the total of the numbers of the columns where it has a value."""
+        totals = np.empty(len(self))
+        _add_by_row(self.indptr, self.indices, by_column, totals)
+        return totals
 
-        return csr_array((values, self.indices, self.indptr), shape=(len(self), self.width))
+    def _spread(self, by_row: np.ndarray) -> np.ndarray:
+        """For each column, the total of the numbers of the rows that have a value there."""
+        totals = np.zeros(self.width)
+        _add_by_column(self.indptr, self.indices, by_row, totals)
+        return totals
+
+
+@kernel
+def _add_squares(indptr: np.ndarray, values: np.ndarray, totals: np.ndarray) -> None:
+    for row in range(len(totals)):
+        total = 0.0
+        for value in values[indptr[row] : indptr[row + 1]]:
+            total += np.float64(value) * value
+        totals[row] = total
+
+
+@kernel
+def _add_by_row(
+    indptr: np.ndarray, indices: np.ndarray, numbers: np.ndarray, totals: np.ndarray
+) -> None:
+    for row in range(len(totals)):
+        total = 0.0
+        for column in indices[indptr[row] : indptr[row + 1]]:
+            total += numbers[uintp(column)]
+        totals[row] = total
+
+
+@kernel
+def _add_by_column(
+    indptr: np.ndarray, indices: np.ndarray, numbers: np.ndarray, totals: np.ndarray
+) -> None:
+    for row, number in enumerate(numbers):
+        for column in indices[indptr[row] : indptr[row + 1]]:
+            totals[uintp(column)] += number

@@ -1,6 +1,5 @@
 """Putting a model together from its parts. `tune` refits single parts with `assemble`."""
 
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -10,8 +9,7 @@ from scipy.sparse import csr_array
 
 from cfdb.errors import Error
 from cfdb.interactions.vocabulary import Vocabulary
-from cfdb.kernels.lists import Lists
-from cfdb.kernels.threads import offsets_of
+from cfdb.kernels.lists import as_table
 from cfdb.models.baseline import fit_biases
 from cfdb.models.choosing import predicts
 from cfdb.models.constants import END_OF_TIME, Constants
@@ -57,7 +55,7 @@ def fit_neighbors(training: Training, settings: Settings) -> Links:
         raise Error(f"{kind.name} is solved on one machine. Refresh it without --scheduler.")
     compared = _compared(training, settings)
     ids = compared.history.users if settings.by == "user" else compared.history.items
-    return _as_links(kind.fit(compared, settings), len(ids))
+    return Links(*as_table(kind.fit(compared, settings), len(ids)))
 
 
 def assemble(
@@ -150,23 +148,6 @@ def _constants(training: Training, settings: Settings) -> Constants:
         stray_below=scale.stray_below,
         stray_above=scale.stray_above,
     )
-
-
-def _as_links(blocks: Iterable[Lists], size: int) -> Links:
-    """Blocks of lists, of owners in any order, as one table."""
-    blocks = list(blocks)
-    counts = np.zeros(size, np.int64)
-    for lists in blocks:
-        counts[lists.owners] = lists.counts
-    starts = offsets_of(counts)
-    ids, overlaps = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.int32)
-    similarities = np.empty(starts[-1], np.float32)
-    while blocks:
-        lists = blocks.pop()
-        shifts = starts[lists.owners] - offsets_of(lists.counts)[:-1]
-        places = np.repeat(shifts, lists.counts) + np.arange(len(lists.ids))
-        ids[places], similarities[places], overlaps[places] = lists[2:]
-    return Links(csr_array((similarities, ids, starts.astype(np.int32)), (size, size)), overlaps)
 
 
 def _lengthened(values: np.ndarray, filler: np.ndarray) -> np.ndarray:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from cfdb.interactions.history import with_values
 from cfdb.interactions.vocabulary import Vocabulary
+from cfdb.kernels import turning
+from cfdb.kernels.threads import thread_count
 from cfdb.models.constants import Constants
 from cfdb.models.settings import Settings
 
@@ -28,16 +29,12 @@ class Links:
     def arranged(self, turned: bool) -> "Links":
         return self if turned == self.is_turned else self._other_way
 
-    def turning_order(self) -> csr_array:
-        """The transposed table, whose values say where each entry is in this one."""
-        entries = np.arange(self.similarities.nnz, dtype=np.uint32)
-        return with_values(self.similarities, entries).T.tocsr()
-
     @cached_property
     def _other_way(self) -> "Links":
-        order = self.turning_order()
-        similarities = with_values(order, self.similarities.data[order.data])
-        return Links(similarities, self.overlaps[order.data], not self.is_turned)
+        starts, links = turning.turned(self.similarities, self.overlaps, thread_count())
+        entries = links["similarity"].copy(), links["row"].copy(), starts.astype(np.int32)
+        table = csr_array(entries, self.similarities.shape)
+        return Links(table, links["overlap"].copy(), not self.is_turned)
 
 
 class ItemTerms(NamedTuple):

@@ -5,11 +5,12 @@ from scipy.sparse import csr_array
 
 from cfdb.interactions.history import History
 from cfdb.kernels.lists import best_first_order
-from cfdb.kernels.predicting import sum_item_neighbors, sum_user_neighbors
-from cfdb.kernels.rows import Rows
+from cfdb.kernels.predicting import Ratings, sum_item_neighbors, sum_user_neighbors
 from cfdb.kernels.threads import per_thread
 from cfdb.kernels.weight_lists import kernel_arrays
 from cfdb.models.model import Model
+
+_USERS_PER_STEP = 2_000
 
 
 def arrays_of(matrix: csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -30,58 +31,52 @@ class Predictor:
             order = best_first_order(starts, ids, similarities)
             ids, similarities = ids[order], similarities[order]
         self._lists = (starts, ids, similarities)
-        rows = Rows.of(history.valued)
-        expected = rows.per_row(self._user_bias[:-1]) + rows.per_column(self._item_bias)
-        self._residuals = (*arrays_of(history.valued)[:2], rows.values - expected)
+        self._ratings = Ratings(arrays_of(history.valued), self._user_bias, self._item_bias)
         size = len(self._item_bias)
-        self._by_item = per_thread(lambda: np.full(size, np.nan))
+        self._by_item = per_thread(lambda: np.full(size, -1))
 
     def predict(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The prediction for each pair, and the number of neighbours that it rests on."""
-        predictions, supports = np.empty(len(users)), np.empty(len(users), np.int64)
-        order = np.argsort(users, kind="stable")
-        for pairs in np.split(order, np.flatnonzero(np.diff(users[order])) + 1):
-            if len(pairs):
-                wanted, repeats = np.unique(items[pairs], return_inverse=True)
-                unclipped, support = self.unclipped(int(users[pairs[0]]), wanted)
-                predictions[pairs], supports[pairs] = unclipped[repeats], support[repeats]
-        return self.clip(predictions), supports
+        width = len(self._item_bias)
+        distinct, places = np.unique(users.astype(np.int64) * width + items, return_inverse=True)
+        users, items = np.divmod(distinct, width)
+        askers, firsts = np.unique(users, return_index=True)
+        bounds, totals = np.append(firsts, len(users)), np.zeros((len(users), 3))
+        for first in range(0, len(askers), _USERS_PER_STEP):  # Ctrl-C is seen between steps.
+            pairs = askers[first : first + _USERS_PER_STEP], bounds[first:], items
+            self._sum(pairs, self._ratings, totals)
+        predictions, support = self._finish(users, items, totals)
+        return self.clip(predictions)[places], support[places]
 
     def clip(self, predictions: np.ndarray) -> np.ndarray:
         return np.clip(predictions, self._constants.lowest, self._constants.highest)
 
     def unclipped(
-        self, user: int, items: np.ndarray, ratings: tuple[np.ndarray, np.ndarray] | None = None
+        self, user: int, items: np.ndarray, ratings: tuple[np.ndarray, np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
         """Predictions and supports for distinct items. `ratings` replace the user's own."""
+        row, known = user, self._ratings
+        if self.settings.by == "item":
+            matrix = np.array([0, len(ratings[0])]), *ratings
+            row, known = 0, Ratings(matrix, self._user_bias[user:], self._item_bias)
         totals = np.zeros((len(items), 3))
+        self._sum(
+            (np.array([row]), np.array([0, len(items)]), items.astype(np.int64)), known, totals
+        )
+        return self._finish(user, items, totals)
+
+    def _sum(self, pairs: tuple[np.ndarray, ...], ratings: Ratings, totals: np.ndarray) -> None:
+        add_up = sum_user_neighbors if self.settings.by == "user" else sum_item_neighbors
         most = self.settings.predict_k or len(self._lists[1]) + 1
-        items = items.astype(np.int64, copy=False)
-        marked, marks = self._marks(user, items, ratings)
-        by_item = self._by_item()
-        try:
-            by_item[marked] = marks
-            if self.settings.by == "user":
-                sum_user_neighbors(user, by_item, self._residuals, self._lists, most, totals)
-            else:
-                sum_item_neighbors(items, by_item, self._lists, most, totals)
-        finally:
-            by_item[marked] = np.nan
+        add_up(pairs, ratings, self._lists, most, self._by_item(), totals)
+
+    def _finish(
+        self, users: int | np.ndarray, items: np.ndarray, totals: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         weighted, similarity, support = totals.T
         supported = support > 0
-        predictions = self._user_bias[user] + self._item_bias[items]
+        predictions = self._user_bias[users] + self._item_bias[items]
         predictions += weighted / np.where(supported, similarity + self.settings.damping, 1)
         if self.settings.baseline == "none":
             predictions[~supported] = self._constants.global_mean
-        return predictions, support
-
-    def _marks(
-        self, user: int, items: np.ndarray, ratings: tuple[np.ndarray, np.ndarray] | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """What the kernel looks up by item: where to add, or the user's residual."""
-        if self.settings.by == "user":
-            return items, np.arange(len(items))
-        if ratings is not None:
-            return ratings[0], ratings[1] - (self._user_bias[user] + self._item_bias[ratings[0]])
-        starts, rated, residuals = self._residuals
-        return rated[starts[user] : starts[user + 1]], residuals[starts[user] : starts[user + 1]]
+        return predictions, support.astype(np.int64)

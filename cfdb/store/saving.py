@@ -1,17 +1,23 @@
 """A fitted model, from arrays to tables."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from cfdb.kernels.threads import thread_count
+from cfdb.kernels.turning import turned
+from cfdb.kernels.workers import strips
 from cfdb.models.model import Model
 from cfdb.models.settings import Settings
 from cfdb.store.engine import Connection
 from cfdb.store.models import delete_model
+
+# Whole row groups of DuckDB's, which it then writes straight to the file.
+_SLICE_ROWS = 32 * 122_880
 
 
 class Origin(NamedTuple):
@@ -57,7 +63,8 @@ def save_model(connection: Connection, name: str, model: Model, origin: Origin) 
     for kind, columns in (("item", items), ("user", users)):
         codes = np.arange(len(columns["id"]), dtype=np.int32)
         insert("cfdb_ids", columns | {"code": codes}, f", '{kind}' AS kind")
-    insert("cfdb_links", _link_columns(model))
+    for columns in _link_slices(model):
+        insert("cfdb_links", columns)
     content = model.content.tocoo()
     links = {"owner": content.row, "neighbor": content.col, "similarity": content.data}
     insert("cfdb_content_links", links | {"is_new": model.terms.is_new[content.row]})
@@ -68,29 +75,25 @@ def size_of(model: Model) -> int:
     return int(model.neighbors.similarities.nnz + model.content.nnz)
 
 
-def _link_columns(model: Model) -> dict[str, np.ndarray]:
-    """In the order of the column that a recommendation joins on."""
-    links = model.neighbors
-    table = links.similarities
-    if not model.settings.reads_backwards:
-        owners, neighbors, entries = (
-            _rows(table),
-            table.indices,
-            np.arange(table.nnz, dtype=np.int32),
-        )
-        similarities, overlaps = table.data, links.overlaps
+def _link_slices(model: Model) -> Iterator[dict[str, np.ndarray]]:
+    """The columns, some rows at a time, in the order of the one that a recommendation joins on."""
+    table, overlaps = model.neighbors.similarities, model.neighbors.overlaps
+    if model.settings.reads_backwards:
+        starts, links = turned(table, overlaps, thread_count())
     else:
-        turned = links.turning_order()
-        owners, neighbors, entries = turned.indices, _rows(turned), turned.data.view(np.int32)
-        similarities, overlaps = table.data[entries], links.overlaps[entries]
-    return {
-        "owner": owners,
-        "neighbor": neighbors,
-        "rank": entries - table.indptr[owners] + 1,
-        "similarity": similarities,
-        "overlap": overlaps,
-    }
+        starts = table.indptr
+    for part in strips(table.nnz, _SLICE_ROWS):
+        rows = _rows(starts, part)
+        if model.settings.reads_backwards:
+            columns = {name: links[name][part] for name in ("rank", "similarity", "overlap")}
+            yield columns | {"owner": links["row"][part], "neighbor": rows}
+        else:
+            ranks = np.arange(part.start + 1, part.stop + 1, dtype=np.int32) - starts[rows]
+            columns = {"similarity": table.data[part], "overlap": overlaps[part], "rank": ranks}
+            yield columns | {"owner": rows, "neighbor": table.indices[part]}
 
 
-def _rows(matrix: Any) -> np.ndarray:
-    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+def _rows(starts: np.ndarray, part: slice) -> np.ndarray:
+    """The row of each of some entries of a sparse matrix."""
+    counts = np.diff(np.clip(starts, part.start, part.stop))
+    return np.repeat(np.arange(len(counts), dtype=np.int32), counts)

@@ -5,18 +5,20 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import csr_array
 
 from cfdb import progress
 from cfdb.interactions.log import Interactions
 from cfdb.interactions.vocabulary import Vocabulary
-from cfdb.kernels.grouping import grouped
+from cfdb.kernels.grouping import gathered, grouped
+from cfdb.kernels.threads import run_all
 from cfdb.models.choosing import from_dict
 from cfdb.models.constants import Constants
 from cfdb.models.model import Biases, ItemTerms, Links, Model
 from cfdb.store import models
 from cfdb.store.engine import Connection
-from cfdb.store.interactions import read_arrays, read_interactions
+from cfdb.store.interactions import placed_batches, read_interactions
 
 
 class Snapshot(NamedTuple):
@@ -33,12 +35,16 @@ def read_snapshot(connection: Connection, names: Sequence[str], threads: int) ->
     interactions = read_interactions(connection, threads, f"{ids} 'user'", f"{ids} 'item'")
     progress.step("Reading the model")
     users, items = interactions.users, interactions.items
-    read = {name: read_model(connection, row, users, items) for name, row in rows.items()}
+    read = {name: read_model(connection, row, users, items, threads) for name, row in rows.items()}
     return Snapshot(interactions, read)
 
 
 def read_model(
-    connection: Connection, row: Mapping[str, Any], users: Vocabulary, items: Vocabulary
+    connection: Connection,
+    row: Mapping[str, Any],
+    users: Vocabulary,
+    items: Vocabulary,
+    threads: int,
 ) -> Model:
     """A model, numbered by vocabularies that hold all its ids."""
     settings, own = from_dict(json.loads(row["settings"])), f"model_id = {row['model_id']}"
@@ -54,9 +60,9 @@ def read_model(
     sides = "neighbor, owner" if settings.reads_backwards else "owner, neighbor"
     query = f"SELECT {sides}, similarity, overlap FROM cfdb_links WHERE {own}"
     codes, size = (user_codes, len(users)) if settings.by == "user" else (item_codes, len(items))
-    similarities, overlaps = _read_links(connection, query, codes, size)
+    similarities, overlaps = _read_links(connection, query, codes, size, threads)
     query = f"SELECT owner, neighbor, similarity FROM cfdb_content_links WHERE {own}"
-    [content] = _read_links(connection, query, item_codes, len(items))
+    [content] = _read_links(connection, query, item_codes, len(items), threads)
     neighbors = Links(similarities, overlaps, settings.reads_backwards)
     constants = Constants(**json.loads(row["constants"]))
     return Model(
@@ -78,10 +84,22 @@ def _read_ids(
     return codes
 
 
-def _read_links(connection: Connection, query: str, codes: np.ndarray, size: int) -> list[Any]:
+def _read_links(
+    connection: Connection, query: str, codes: np.ndarray, size: int, threads: int
+) -> list[Any]:
     """A matrix of a query's first three columns, and any others in step with its entries."""
-    rows, columns, values, *others = read_arrays(connection, query)
-    starts, order = grouped(codes[rows], size)
-    entries = np.require(values[order], requirements="W"), codes[columns[order]]
-    matrix = csr_array((*entries, starts.astype(np.int32)), (size, size))
-    return [matrix, *(other[order] for other in others)]
+    stored = connection.sql(query).to_arrow_table()
+    arrays = [np.empty(len(stored), column.type.to_pandas_dtype()) for column in stored.columns]
+
+    def copy(task: tuple[int, pa.RecordBatch]) -> None:
+        start, batch = task
+        for array, column in zip(arrays, batch.columns, strict=True):
+            array[start : start + len(batch)] = column.to_numpy()
+        for array in arrays[:2] if is_renumbered else ():
+            array[start : start + len(batch)] = codes[array[start : start + len(batch)]]
+
+    is_renumbered = not np.array_equal(codes, np.arange(len(codes)))
+    run_all(copy, placed_batches(stored), threads)
+    starts, order = grouped(arrays[0], size)
+    columns, values, *others = (gathered(array, order, threads) for array in arrays[1:])
+    return [csr_array((values, columns, starts.astype(np.int32)), (size, size)), *others]

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from scipy.sparse import csr_array
 
 from cfdb.domains import whole
+from cfdb.interactions.history import with_values
 from cfdb.kernels.ease import pooled_weights
-from cfdb.kernels.lists import Lists, as_matrix
+from cfdb.kernels.lists import Lists, as_table
 from cfdb.kernels.weight_lists import Cut, sparse_lists
 from cfdb.kernels.workers import strips
 from cfdb.models.kind import Start
@@ -60,8 +61,7 @@ def _pools(training: Training, settings: Settings) -> csr_array:
 
     def find() -> csr_array:
         blocks = Cosine().fit(training, Settings(k=size, weight="binary", shrink=0))
-        overlaps = (lists._replace(similarities=lists.overlaps) for lists in blocks)
-        return as_matrix(overlaps, len(training.history.items))
+        return with_values(*as_table(blocks, len(training.history.items)))
 
     return training.shared("pools", size, find)
 

@@ -1,0 +1,50 @@
+"""Work that is done in memory gives what SQL gives."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cfdb
+from cfdb.database import answers
+from cfdb.kernels.lookup import lookup_table
+from cfdb.store import interactions
+
+
+@pytest.fixture
+def rated(tmp_path):
+    rng = np.random.default_rng(0)
+    columns = {"user": rng.integers(40, size=900), "item": rng.integers(50, size=900)}
+    db = cfdb.connect(tmp_path / "rated.duckdb")
+    db.load(pd.DataFrame(columns | {"rating": rng.integers(1, 6, 900)}))
+    return db
+
+
+@pytest.mark.parametrize("settings", [{}, {"by": "user", "predict_k": 3, "baseline": "none"}])
+def test_many_pairs_are_predicted_as_a_few_are(rated, settings, monkeypatch):
+    rated.refresh(**settings)
+    rated.rate("late", 3, 5)
+    users = ["late", "nobody", 1, 2, 1] * 20
+    pairs = pd.DataFrame({"user": map(str, users), "item": np.arange(100) * 7 % 55})
+    in_sql = rated.predict_many(pairs)
+    monkeypatch.setattr(answers, "_FEW_PAIRS", 0)
+    pd.testing.assert_frame_equal(rated.predict_many(pairs), in_sql, rtol=1e-12)
+
+
+def test_many_pairs_are_refused_by_a_model_that_only_ranks(rated, monkeypatch):
+    rated.refresh(metric="bm25")
+    monkeypatch.setattr(answers, "_FEW_PAIRS", 0)
+    with pytest.raises(cfdb.Error, match="predicts no ratings"):
+        rated.predict_many(pd.DataFrame({"user": [1], "item": [2]}))
+
+
+def test_ids_whose_hashes_are_equal_are_hashed_another_way(rated, monkeypatch):
+    rated.refresh()
+    usual, attempts = rated.recommend_many(), []
+
+    def colliding_at_first(hashes):
+        attempts.append(hashes)
+        return lookup_table(np.append(hashes, hashes[0]) if len(attempts) % 2 else hashes)
+
+    monkeypatch.setattr(interactions, "lookup_table", colliding_at_first)
+    pd.testing.assert_frame_equal(rated.recommend_many(), usual)
+    assert attempts[0][0] != attempts[1][0]
