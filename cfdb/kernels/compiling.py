@@ -8,6 +8,7 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
@@ -43,7 +44,8 @@ def called(function: Callable[..., Any]) -> Any:
 
 def warm_up() -> None:
     """Do the half second of numba's own setting up that the first kernel would wait for."""
-    cpu_target.target_context.refresh()
+    with global_compiler_lock:  # A kernel that is compiled meanwhile would find half of its types.
+        cpu_target.target_context.refresh()
 
 
 class _FirstCompile(event.Listener):

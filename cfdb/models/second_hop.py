@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from cfdb.kernels.lists import Lists, as_matrix
+from cfdb.interactions.history import with_values
+from cfdb.kernels.lists import Lists, as_table
 from cfdb.models.products import first_entries, nearest_products
 from cfdb.models.training import Training
 
@@ -24,10 +25,8 @@ def with_second_hop(
         yield from blocks
         return
     size = len(training.interactions.items)
-    found = list(blocks)
-    direct = as_matrix(found, size)
-    overlaps = as_matrix((lists._replace(similarities=lists.overlaps) for lists in found), size)
-    overlaps = overlaps.astype(np.int32).sorted_indices()
+    direct, shared = as_table(blocks, size)
+    overlaps = with_values(direct, shared).sorted_indices()
     stones = first_entries(direct, _STEPPING_STONES)
     totals = stones.sum(axis=1)
     shares = sparse.diags_array(hop / np.where(totals > 0, totals, 1)) @ stones
