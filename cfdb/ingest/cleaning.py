@@ -32,6 +32,7 @@ PLAIN_ROWS = "cfdb_plain"
 _WORTH_SHORTCUT_BYTES = 12 * 2**20  # From this size on, the shortcut repays its imports.
 _SHORTCUT_GROWTH = 3  # It needs this many times the source's size.
 _BYTES_PER_TYPED_ROW = 32
+_DETAILS = {"event": "event", "basket": "basket_id"}
 _HAS_OWNER = "(user_id IS NOT NULL OR basket_id IS NOT NULL)"  # A guest's row has a basket.
 _HAS_IDS = f"{_HAS_OWNER} AND item_id IS NOT NULL"
 _ROW_CHECKS = [
@@ -60,6 +61,7 @@ class Cleaned:
     choices: list[ColumnChoices]  # to be remembered
     events: dict[str, int]  # the number of rows of each type
     files: int
+    shared: list[str]  # which of `event` and `basket_id` every file has
     read: int
     kept: int
     skipped: dict[str, int]  # by cause
@@ -111,7 +113,8 @@ def clean(
         columns=stage.roles(),
         choices=choices,
         events=event_types.count_types(work.connection, rows),
-        files=len(stage.parts),
+        files=len(parts),
+        shared=[name for role, name in _DETAILS.items() if all(role in p.columns for p in parts)],
         read=read,
         kept=read - sum(causes.values()),
         skipped={cause: count for cause, count in causes.items() if count},

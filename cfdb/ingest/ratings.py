@@ -163,7 +163,7 @@ def _distinct(work: Workspace, cleaned: Cleaned, add: bool) -> str:
     rows = cleaned.rows
     has_events = cleaned.feedback == "count" or cleaned.events
     if has_events and cleaned.files > 1 and not add:
-        rows = repeats.without_overlap(work, rows)
+        rows = repeats.without_overlap(work, rows, cleaned.shared)
     if cleaned.feedback == "count" or (cleaned.plain and not cleaned.plain.repeats_pairs):
         return rows
     meanings = {each: event_types.meaning_of(each, work.precedent.types) for each in cleaned.events}

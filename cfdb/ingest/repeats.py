@@ -44,13 +44,19 @@ def _repeated_hashes(work: Workspace, rows: str, count: int) -> str | None:
     return repeated if work.first(f"FROM {repeated} LIMIT 1") else None
 
 
-def without_overlap(work: Workspace, rows: str) -> str:
-    """Events of several files, as if each were loaded in turn: a shared one counts once."""
+def without_overlap(work: Workspace, rows: str, shared: list[str]) -> str:
+    """Events of several files, as if each were loaded in turn: a shared one counts once.
+
+    `shared` names which of `event` and `basket_id` every file has. The fullest row is kept.
+    """
+    identity = ", ".join(["user_id", "item_id", "rating", "rated_at", *shared])
+    has_no_mark = "rated_at IS NULL" + " AND basket_id IS NULL" * ("basket_id" in shared)
     return work.save(f"""
         WITH numbered AS (
-            SELECT *, row_number() OVER (PARTITION BY {COLUMNS}, position >> {PART_BITS}
+            SELECT *, row_number() OVER (PARTITION BY {identity}, position >> {PART_BITS}
                                          ORDER BY position) AS copy
             FROM {rows})
         SELECT {COLUMNS}, position FROM numbered
-        QUALIFY (rated_at IS NULL AND basket_id IS NULL)
-             OR position = min(position) OVER (PARTITION BY {COLUMNS}, copy)""")
+        QUALIFY {has_no_mark}
+             OR 1 = row_number() OVER (PARTITION BY {identity}, copy
+                                       ORDER BY event IS NULL, basket_id IS NULL, position)""")

@@ -23,6 +23,7 @@ _SQL_TYPES = ("VARCHAR", "VARCHAR", "DOUBLE", "TIMESTAMP", "VARCHAR", "VARCHAR")
 # A time since 1970 that is larger than this is in a finer unit than seconds.
 _MOST_SECONDS = 1e10
 _COMMON_RATING_RARITY = 500
+_RATINGS_JUDGED = 2_000_000
 
 
 class Event(NamedTuple):
@@ -51,8 +52,11 @@ class EventRules:
         types = event_types.declared_types(connection)
         if feedback != "rating":
             return cls(feedback, types, {})
+        [(stored,)] = connection.execute("SELECT count(*) FROM ratings").fetchall()
+        # A large sample shows the scale as well as all the rows do.
+        percent = min(100.0, 100 * _RATINGS_JUDGED / max(stored, 1))
         counts = connection.execute(f"""
-            SELECT rating, count(*) FROM ratings
+            SELECT rating, count(*) FROM ratings TABLESAMPLE {percent:.6f}% (system, 0)
             WHERE rating IS NOT NULL AND {merging.is_rating(types)} GROUP BY rating""").fetchall()
         unrated = read_unrated(connection)
         return cls(feedback, types, dict(counts), unrated if isinstance(unrated, float) else None)
@@ -67,9 +71,9 @@ class EventRules:
         time: Any = None,
     ) -> Event:
         """The row to store, or an error that names what is wrong. A guest has a basket alone."""
-        basket_id = None if basket in (None, "") else _checked_id(basket, "basket")
-        user_id = None if basket_id and user in (None, "") else _checked_id(user, "user")
-        name = None if event in (None, "") else as_event(_checked_id(event, "event type"))
+        basket_id = None if _is_blank(basket) else _checked_id(basket, "basket")
+        user_id = None if basket_id and _is_blank(user) else _checked_id(user, "user")
+        name = None if _is_blank(event) else as_event(_checked_id(event, "event type"))
         value = None if rating is None else _checked_number(rating)
         if self.feedback != "rating":
             value = 1.0 if value is None else value
@@ -134,6 +138,10 @@ def _relation(row: Event) -> str:
     columns = zip(cells, _SQL_TYPES, Event._fields, strict=True)
     selected = ", ".join(f"{literal(cell)}::{kind} AS {name}" for cell, kind, name in columns)
     return f"(SELECT {selected}, 0 AS position)"
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not as_id(value))
 
 
 def _checked_id(value: Any, noun: str) -> str:

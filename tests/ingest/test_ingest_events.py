@@ -155,3 +155,10 @@ def test_rate_refuses_a_stray(folder):
 def test_one_events_time_is_put_in_utc(time):
     row = EventRules("count", {}, {}).check("ann", "tea", time=time)
     assert row.rated_at == datetime(2024, 1, 31, 15, 5)
+
+
+def test_an_older_export_without_baskets_may_overlap_in_a_glob(folder):
+    folder.write("user,item,time\n" + "ann,tea,2024-01-01\n" * 3, "a.csv")
+    folder.write(LOG, "b.csv")
+    folder.db.load(folder.path / "*.csv")
+    assert folder.query(ROWS) == STORED

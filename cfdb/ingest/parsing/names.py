@@ -25,7 +25,7 @@ _FEEDBACK = {"rating": f".*{_RATING}", "count": f"(?!.*(discount|account|reviews
 NAMES: dict[str, tuple[str, ...]] = {
     "user": (
         f"{_USER}(s|{_KEY})?|id{_USER}|uid",
-        f"{_USER}(name|email)|(account|person|player|profile|student|subscriber){_KEY}?",
+        f"{_USER}(name|email)|(account|household|person|player|profile|student|subscriber){_KEY}?",
         f"(session|basket|cart){_KEY}?|email",
     ),
     "item": (
