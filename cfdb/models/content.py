@@ -23,6 +23,8 @@ from cfdb.models.training import Training
 # From this many users on, an item's events alone speak for it.
 WELL_KNOWN = 10
 _MOST_LINKS = 50
+# Where the thin items would have more links than this in all, each gets fewer, down to a floor.
+_MOST_LINKS_IN_ALL, _FEWEST_LINKS = 5_000_000, 20
 _RIDGE = 1.0
 # A thin item's best weight is about a fifth, so this makes its best link as strong as any item's.
 _STRENGTH = 5.0
@@ -42,7 +44,8 @@ def fit_content(
     events: np.ndarray,
 ) -> csr_array:
     """A float32 row for each of `items`, of up to k links to those whose `events` are above 0."""
-    k = min(settings.k or _MOST_LINKS, _MOST_LINKS)
+    affordable = max(_MOST_LINKS_IN_ALL // max(np.sum(events < WELL_KNOWN), 1), _FEWEST_LINKS)
+    k = int(min(settings.k or _MOST_LINKS, _MOST_LINKS, affordable))
     key = (settings.task, k, *text.column_names)
     links = training.shared("mixes", key, lambda: _mixes(training, text, items, events, k)).copy()
     shares = _scale(neighbors, events, links.data) * text_share(events)
