@@ -1,5 +1,6 @@
 import json
 import shutil
+import tempfile
 from pathlib import Path
 
 import pandas as pd
@@ -77,3 +78,12 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture
+def temp(tmp_path_factory, monkeypatch):
+    """A temporary folder of the test's own, for this process and its children."""
+    folder = tmp_path_factory.mktemp("temp=dir")
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    return folder

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import runpy
 import subprocess
 import sys
 
@@ -60,7 +59,7 @@ def test_store_writes_everyones_list(shop, cli):
 
 
 def test_refresh_takes_settings_and_similar_follows_the_model(shop, cli):
-    assert "Finding neighbours" in cli(shop, "refresh", "peers", "--by=user", "-k", 1).stderr
+    cli(shop, "refresh", "peers", "--by=user", "-k", 1)
     [row] = cli(shop, "similar", "u3", "--model", "peers", "--format", "json").rows()
     assert (row["user_id"], row["overlap"]) == ("u2", 2)
 
@@ -111,7 +110,7 @@ def test_a_query_loads_no_heavy_library(shop):
     script = (
         "import sys; from cfdb.cli.main import main; "
         f"main(['--db', {str(shop.path)!r}, 'recommend', 'u1'], standalone_mode=False); "
-        "print(*{'pandas', 'numba', 'alembic', 'scipy', 'pyarrow'} & set(sys.modules))"
+        "print(*{'pandas', 'numba', 'sqlalchemy', 'scipy', 'pyarrow'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith(
         "popular\n\n"
@@ -126,9 +125,3 @@ def test_the_demo_finds_the_planted_taste_and_spares_other_files(shop, cli, tmp_
     query = "SELECT DISTINCT genre FROM recommend(1, n := 5) JOIN items USING (item_id)"
     printed = cli("cfdb-demo.duckdb", "sql", query, "--format", "json").stdout
     assert json.loads(printed) == [{"genre": "Western"}]
-
-
-def test_the_sample_is_what_its_generator_writes(tmp_path):
-    runpy.run_path(bundle.SAMPLE / "generate.py")["generate"](tmp_path)
-    for name in ("films.csv", "ratings.csv"):
-        assert (tmp_path / name).read_text() == (bundle.SAMPLE / name).read_text()

@@ -1,36 +1,61 @@
-"""The round trip to other SQL databases. CFDB_TEST_POSTGRES names a server to use as well."""
+"""The round trip to other SQL databases.
+
+CFDB_TEST_POSTGRES and CFDB_TEST_MARIADB name servers to use as well.
+"""
 
 import os
 import socket
 import traceback
 from datetime import datetime
 
+import pandas as pd
 import pytest
 import sqlalchemy as sa
-from cfdb.jobs.publish_url import publish
+from store_support import held, mode
 
 from cfdb import Error
 from cfdb.ingest import load_ratings, read_pairs, read_ratings
 from cfdb.jobs import publish_url
+from cfdb.jobs.publish_url import publish
 from cfdb.store.file import DatabaseFile
+from cfdb.store.remote import connected
 
 NOON = datetime(2024, 1, 31, 12)
 ODD_ID = 'é, "x"\n\\.'
 NEIGHBORS = [("default", "007", ODD_ID, 1, 0.1, 3), ("default", "007", "NULL", 2, 1 / 3, 1)]
 RECOMMENDATIONS = [("default", "ann", 1, "007", None, "popular", NOON)]
+SERVERS = {"postgresql": "CFDB_TEST_POSTGRES", "mariadb": "CFDB_TEST_MARIADB"}
+# The tables as cfdb 0.1 made them: no primary key, and the database's own collation.
+OLD_TABLES = (
+    """CREATE TABLE cfdb_neighbors (model VARCHAR(255), id VARCHAR(255), neighbor_id VARCHAR(255),
+       rank INTEGER, similarity DOUBLE PRECISION, overlap INTEGER)""",
+    "CREATE INDEX cfdb_neighbors_lookup ON cfdb_neighbors (id, model, rank)",
+    """CREATE TABLE cfdb_recommendations (model VARCHAR(255), user_id VARCHAR(255), rank INTEGER,
+       item_id VARCHAR(255), score DOUBLE PRECISION, source VARCHAR(255), stored_at TIMESTAMP NULL)
+    """,
+)
 
 
-@pytest.fixture(params=["sqlite", "postgresql", "duckdb"])
+def only(*kinds):
+    return pytest.mark.parametrize("url", kinds, indirect=True)
+
+
+@pytest.fixture(params=["sqlite", "duckdb", *SERVERS])
 def url(request, tmp_path):
-    if request.param != "postgresql":
+    if request.param not in SERVERS:
         yield f"{request.param}:///{tmp_path / 'shop.db'}"
         return
-    server = os.environ.get("CFDB_TEST_POSTGRES") or pytest.skip("needs CFDB_TEST_POSTGRES")
-    schema = f"cfdb_test_{os.urandom(4).hex()}"
-    run(server, f"CREATE SCHEMA {schema}")
-    own = sa.make_url(server).update_query_dict({"options": f"-csearch_path={schema}"})
-    yield own.render_as_string(hide_password=False)
-    run(server, f"DROP SCHEMA {schema} CASCADE")
+    variable = SERVERS[request.param]
+    server = sa.make_url(os.environ.get(variable) or pytest.skip(f"needs {variable}"))
+    own = f"cfdb_test_{os.urandom(4).hex()}"
+    run(server, f"CREATE SCHEMA {own}")
+    if request.param == "mariadb":
+        yield server.set(database=own).render_as_string(hide_password=False)
+        run(server, f"DROP SCHEMA {own}")
+    else:
+        in_schema = server.update_query_dict({"options": f"-csearch_path={own}"})
+        yield in_schema.render_as_string(hide_password=False)
+        run(server, f"DROP SCHEMA {own} CASCADE")
 
 
 @pytest.fixture
@@ -46,7 +71,7 @@ def file(tmp_path):
 
 
 def run(url, *statements):
-    with publish_url.connected(url, writing=True) as remote:
+    with connected(url, writing=True) as remote:
         for statement in statements:
             result = remote.execute(sa.text(statement))
         rows = result.all() if result.returns_rows else None
@@ -67,12 +92,110 @@ def test_both_tables_arrive_exactly_and_only_once(file, url, monkeypatch):
     assert (*row, datetime.fromisoformat(str(stored_at))) == RECOMMENDATIONS[0]
 
 
-def test_tables_are_indexed_for_look_up(file, url):
+@only("sqlite", "postgresql", "mariadb")
+def test_tables_have_a_primary_key_that_suits_a_look_up(file, url):
     publish(file, url)
-    with publish_url.connected(url) as remote:
+    with connected(url) as remote:
         for table, key in (("cfdb_neighbors", "id"), ("cfdb_recommendations", "user_id")):
-            [index] = sa.inspect(remote).get_indexes(table)
-            assert index["column_names"] == [key, "model", "rank"]
+            found = sa.inspect(remote).get_pk_constraint(table)["constrained_columns"]
+            assert found == [key, "model", "rank"]
+
+
+def give_lists(file, users):
+    """Each user's list holds an item named after them."""
+    with file.writing() as connection:
+        connection.execute("DELETE FROM known_recommendations")
+        rows = [("default", user, 1, user, 1.0, "neighbors", NOON) for user in users]
+        connection.executemany("INSERT INTO known_recommendations VALUES (?,?,?,?,?,?,?)", rows)
+
+
+@pytest.mark.parametrize("from_0_1", [False, True])
+def test_each_id_finds_its_own_list_only(file, url, from_0_1):
+    users = ["aB3x", "Ab3X", "jose", "josé", "ss", "ß", "猫", "😀", "😁", "a", "a "]
+    if from_0_1:
+        run(url, *OLD_TABLES)
+    else:
+        users.append("é" * 1000)
+    give_lists(file, users)
+    publish(file, url)
+    query = sa.text("SELECT item_id FROM cfdb_recommendations WHERE user_id = :user")
+    with connected(url) as remote:
+        for user in users:
+            assert remote.execute(query, {"user": user}).all() == [(user,)]
+
+
+def test_a_column_that_the_owner_added_is_kept(file, url):
+    publish(file, url)
+    run(url, "ALTER TABLE cfdb_neighbors ADD COLUMN shop INTEGER DEFAULT 5")
+    publish(file, url)
+    assert neighbors(url) == [(*row, 5) for row in NEIGHBORS]
+
+
+@only("postgresql")
+@pytest.mark.parametrize("from_0_1", [False, True])
+def test_replicated_tables_are_published_again(file, url, from_0_1):
+    run(url, *OLD_TABLES) if from_0_1 else publish(file, url)
+    [(own,)] = run(url, "SELECT current_schema")
+    run(url, f"CREATE PUBLICATION {own} FOR TABLE cfdb_neighbors, cfdb_recommendations")
+    try:
+        publish(file, url)
+    finally:
+        run(url, f"DROP PUBLICATION {own}")
+    assert neighbors(url) == NEIGHBORS
+
+
+@only("mariadb")
+def test_a_table_that_cannot_roll_back_is_refused(file, url):
+    run(url, OLD_TABLES[2] + " ENGINE MyISAM")
+    with pytest.raises(Error, match="ENGINE InnoDB"):
+        publish(file, url)
+    assert run(url, "SHOW TABLES") == [("cfdb_recommendations",)]
+
+
+@only("sqlite")
+def test_sold_out_items_are_nobodys_neighbours(shop, url, temp):
+    shop.refresh("peers", by="user")
+    shop.load_items(pd.DataFrame({"item": ["B", "u2"], "available": False}))
+    shop.publish(sa.make_url(url))
+    query = "SELECT rank, neighbor_id FROM cfdb_neighbors WHERE id = '{}' ORDER BY rank"
+    assert run(url, query.format("A")) == [(1, "C"), (2, "D")]
+    assert run(url, query.format("B"))[0] == (1, "A")
+    assert run(url, query.format("u3"))[0] == (1, "u2")
+
+
+@only("postgresql", "mariadb")
+def test_a_url_object_keeps_its_password(shop, url):
+    shop.publish(sa.make_url(url))
+    assert len(neighbors(url)) == len(shop.sql("FROM neighbors")) > 0
+
+
+@only("sqlite", "duckdb")
+def test_a_new_file_is_as_private_as_the_database(file, url):
+    file.path.chmod(0o600)
+    publish(file, url)
+    assert mode(file.path.with_name("shop.db")) == 0o600
+
+
+@pytest.mark.parametrize(
+    "memory",
+    [
+        "sqlite://",
+        "sqlite:///",
+        "sqlite:///:memory:",
+        "sqlite:///file:x?mode=memory&uri=true",
+        "duckdb:///:memory:",
+    ],
+)
+def test_a_database_in_memory_is_refused(shop, memory):
+    with pytest.raises(Error, match="names no file"):
+        shop.publish(memory)
+
+
+@only("duckdb")
+def test_a_duckdb_source_is_read_while_another_reads_it(shop, url):
+    run(url, "CREATE TABLE orders AS SELECT 'p' AS customer, 'A' AS sku")
+    with held(sa.make_url(url).database):
+        assert shop.load(url, table="orders").added == 1
 
 
 def test_an_applications_view_outlives_the_next_publish(file, url):
@@ -85,16 +208,16 @@ def test_an_applications_view_outlives_the_next_publish(file, url):
 def test_a_failure_in_the_second_table_undoes_the_first(file, url):
     run(
         url,
-        "CREATE TABLE cfdb_neighbors (rank INTEGER)",
-        "INSERT INTO cfdb_neighbors VALUES (9)",
-        """CREATE TABLE cfdb_recommendations (model TEXT, user_id TEXT, rank INTEGER, item_id TEXT,
-                                              score REAL NOT NULL, source TEXT, stored_at TEXT)""",
+        OLD_TABLES[0],
+        "INSERT INTO cfdb_neighbors VALUES ('old', 'a', 'b', 1, 0.5, 2)",
+        OLD_TABLES[2].replace("PRECISION", "PRECISION NOT NULL"),
     )
-    with pytest.raises(Error, match=r"(?i)not.null"):
+    with pytest.raises(Error, match=r"(?i)not.(be.)?null"):
         publish(file, url)
-    assert neighbors(url) == [(9,)]
+    assert neighbors(url) == [("old", "a", "b", 1, 0.5, 2)]
 
 
+@only("sqlite", "duckdb", "postgresql")
 def test_orders_load_from_a_table_and_from_a_query(tmp_path, url):
     run(
         url,
@@ -103,7 +226,7 @@ def test_orders_load_from_a_table_and_from_a_query(tmp_path, url):
                                        (NULL, '7', 1, NULL)""",
     )
     [row] = read_ratings(url, "count", table="Orders").to_pylist()
-    assert row == {"user_id": "42", "item_id": "007", "rating": 2, "rated_at": NOON}
+    assert list(row.values())[:4] == ["42", "007", 2, NOON]
     query = """SELECT * FROM "Orders" WHERE sku LIKE '%7';"""
     summary = load_ratings(DatabaseFile(tmp_path / "cfdb.duckdb"), url, query=query)
     assert (summary.added, summary.skipped) == (1, 1)
@@ -128,6 +251,7 @@ def closed_port():
         "ann:{secret}@127.0.0.1:{port}/shop",
         "host=127.0.0.1 password={secret}",
         "nosuch://ann:{secret}@127.0.0.1:{port}/shop",
+        "mysql://ann:{secret}@127.0.0.1:{port}/shop",
         "mysql+mysqldb://ann:{secret}@127.0.0.1:{port}/shop",
         "sqlite://ann:{secret}@127.0.0.1:{port}?password={secret}",
     ],

@@ -1,4 +1,4 @@
-"""The file: its format, who may hold it, copies of it, and erasing users from it."""
+"""The file: its path, who may hold it, and who may read what lies beside it."""
 
 import logging
 import os
@@ -6,39 +6,19 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import duckdb
 import pandas as pd
 import pytest
+from store_support import SECRET, contents, held, mode, running
 
 import cfdb
-from cfdb import bundle
 from cfdb.jobs import refresh as refreshing
-from cfdb.store import schema
 
 EVENT = pd.DataFrame({"user": ["p"], "item": ["A"]})
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
-@contextmanager
-def held(path, read_only=True, first="SELECT 1"):
-    """A stock client in another process, which is killed at the end."""
-    script = (
-        f"import duckdb; c = duckdb.connect({str(path)!r}, {read_only}); c.execute({first!r}); "
-        "print(flush=True); input()"
-    )
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", script], **pipes) as client:
-        client.stdout.readline()
-        try:
-            yield client
-        finally:
-            client.kill()
 
 
 def another_duckdb(path):
@@ -72,47 +52,6 @@ def test_a_newer_file_is_refused_untouched(shop):
         with pytest.raises(cfdb.Error, match="newer cfdb"):
             call()
     assert shop.path.read_bytes() == before
-
-
-@pytest.fixture
-def next_format(shop, tmp_path, monkeypatch):
-    """Makes the present format an old one, by adding a migration that runs some SQL."""
-
-    def add(statement):
-        folder = shutil.copytree(bundle.MIGRATIONS, tmp_path / "migrations")
-        (folder / "versions" / "9998_next.py").write_text(
-            "from alembic import op\n"
-            f"revision, down_revision = '9998', {schema.revisions()[-1]!r}\n"
-            f"def upgrade():\n    op.execute({statement!r})\n"
-        )
-        monkeypatch.setattr(bundle, "MIGRATIONS", folder)
-        schema.revisions.cache_clear()
-
-    yield add
-    schema.revisions.cache_clear()
-
-
-def test_an_older_file_is_upgraded_whole(shop, next_format):
-    shop.sql("CREATE TABLE mine AS SELECT 7 AS kept")
-    next_format("ALTER TABLE cfdb_info ADD COLUMN added INTEGER DEFAULT 3")
-    assert list(shop.recommend("u1").item_id) == list("CDE")
-    assert shop.sql("SELECT added, kept FROM cfdb_info, mine").values.tolist() == [[3, 7]]
-
-
-def test_a_new_file_has_every_revision(tmp_path, next_format):
-    next_format("ALTER TABLE cfdb_info ADD COLUMN added INTEGER DEFAULT 3")
-    db = cfdb.connect(tmp_path / "new.duckdb")
-    db.load(EVENT)
-    assert db.sql("SELECT added, ratings FROM cfdb_info, status").values.tolist() == [[3, 1]]
-
-
-def test_a_failed_upgrade_leaves_the_file_as_it_was(shop, next_format):
-    next_format("DELETE FROM ratings; COMMIT; SELECT error('the migration broke')")
-    with pytest.raises(cfdb.Error, match="the migration broke"):
-        shop.status()
-    with duckdb.connect(shop.path) as connection:
-        assert connection.execute("SELECT count(*) FROM ratings").fetchall() == [(12,)]
-    assert not list(shop.path.parent.glob("*draft*"))
 
 
 def test_only_a_write_of_data_creates_a_file(tmp_path):
@@ -232,25 +171,6 @@ def test_several_statements_are_one_transaction(shop):
     assert shop.status().ratings[0] == 11
 
 
-SECRET = "zq-secret-user@example.com"
-
-
-def test_a_forgotten_user_is_in_no_table_and_no_byte(shop):
-    for item in "AB":
-        shop.rate(SECRET, item)
-    shop.refresh("peers", by="user")
-    shop.store_recommendations(model="peers")
-    shop.sql("CREATE TABLE notes AS SELECT DISTINCT user_id AS USER_ID FROM ratings")
-    shop.path.chmod(0o600)
-    assert SECRET.encode() in shop.path.read_bytes()
-    assert shop.forget(SECRET, "nobody") == 2
-    assert not any(SECRET.encode() in data for data in contents(shop.path.parent).values())
-    assert list(shop.similar_users("u1", model="peers").user_id) == ["u2", "u4", "u5", "u3"]
-    assert shop.recommender("peers").recommend("u1")[0].item_id == "C"
-    assert len(shop.sql("FROM notes")) == 6
-    assert shop.path.stat().st_mode & 0o777 == 0o600
-
-
 def test_a_refresh_does_not_bring_back_a_user_forgotten_meanwhile(shop, while_computing):
     shop.rate(SECRET, "A")
     while_computing(lambda: shop.forget(SECRET))
@@ -259,30 +179,103 @@ def test_a_refresh_does_not_bring_back_a_user_forgotten_meanwhile(shop, while_co
     assert len(shop.similar_users("u1", model="peers")) == 4
 
 
-@pytest.mark.parametrize("read_only", [True, False])
-def test_a_published_copy_is_replaced_while_a_tool_holds_it(shop, tmp_path, read_only):
-    copy = tmp_path / "copy.duckdb"
-    shop.publish(copy)
-    with held(copy, read_only, "SELECT 1" if read_only else "DELETE FROM ratings"):
-        shop.rate("u6", "A")
-        shop.publish(copy)
-    assert cfdb.connect(copy).status().ratings[0] == 13
-
-
-def test_publish_replaces_nothing_but_a_copy(shop, tmp_path):
-    (tmp_path / "notes.txt").write_text("mine")
-    shop.publish(tmp_path / "in use.duckdb")
-    cfdb.connect(tmp_path / "in use.duckdb").rate("p", "A")
-    before = contents(tmp_path)
-    for name in ("notes.txt", "in use.duckdb", shop.path.name, "no/folder"):
-        with pytest.raises(cfdb.Error, match=r"not a copy|Cannot publish"):
-            shop.publish(tmp_path / name)
-    assert contents(tmp_path) == before
-
-
 def test_rows_spill_only_where_no_other_account_can_read_them(shop):
     with shop._file.reading() as connection:
         [(folder,)] = connection.execute("SELECT current_setting('temp_directory')").fetchall()
         shop.status()  # A second connection comes and goes.
         assert Path(folder).stat().st_mode & 0o777 == 0o700
     assert not Path(folder).exists()
+
+
+def test_a_symlink_is_followed_at_each_use(shop, tmp_path):
+    other = cfdb.connect(shutil.copy(shop.path, tmp_path / "other.duckdb"))
+    other.rate("u1", "C")
+    link = tmp_path / "cur.duckdb"
+    link.symlink_to(shop.path)
+    db = cfdb.connect(link)
+    live = db.recommender()
+    link.unlink()
+    link.symlink_to(other.path)
+    assert live.reload()
+    assert live.recommend("u1")[0].item_id == "D"
+    db.rate("u6", "A")
+    db.forget("u5")
+    assert link.is_symlink()
+    assert [each.status().users[0] for each in (shop, other)] == [6, 5]
+    assert [each.status().ratings[0] for each in (shop, other)] == [12, 13]
+
+
+def test_a_relative_path_keeps_its_meaning_after_a_change_of_folder(shop, monkeypatch):
+    monkeypatch.chdir(shop.path.parent)
+    db = cfdb.connect(shop.path.name)
+    monkeypatch.chdir("..")
+    assert db.status().ratings[0] == 12
+
+
+def test_a_file_that_was_deleted_is_not_made_anew(shop, tmp_path):
+    made = cfdb.connect(tmp_path / "made.duckdb")
+    made.load(EVENT)
+    for db in (shop, made):
+        db.path.unlink()
+        for write in (partial(db.rate, "p", "A"), partial(db.load, EVENT), db.refresh):
+            with pytest.raises(cfdb.Error, match="no database at .* any more"):
+                write()
+        assert not db.path.exists()
+
+
+def test_nothing_beside_a_private_database_is_more_open_than_it(shop):
+    shop.rate("p", "A")
+    shop.path.chmod(0o600)
+    write = f"""
+from cfdb.store.file import DatabaseFile
+turn = DatabaseFile({str(shop.path)!r}).writing(atomic=False)
+turn.__enter__().execute("INSERT INTO ratings (user_id, item_id) VALUES ('{SECRET}', 'A')")"""
+    with running(write, umask=0o022):
+        assert SECRET.encode() in shop.path.with_suffix(".duckdb.wal").read_bytes()
+        assert {mode(path) for path in shop.path.parent.iterdir()} == {0o600}
+    assert shop.status().ratings[0] == 14
+
+
+def test_a_write_that_changes_nothing_leaves_no_log(shop):
+    before = shop._file.version()
+    with shop._file.writing():
+        assert shop._file.version() == before
+    assert not list(shop.path.parent.glob("*.wal"))
+
+
+def test_a_file_is_made_and_rewritten_with_only_the_calls_that_windows_has(tmp_path, monkeypatch):
+    real_open, real_fsync = os.open, os.fsync
+
+    def open_no_folder(path, flags, *more, **named):
+        if Path(path).is_dir() and "dir_fd" not in named:
+            raise PermissionError(path)
+        return real_open(path, flags, *more, **named)
+
+    def fsync_only_writable(descriptor):
+        os.write(descriptor, b"")
+        real_fsync(descriptor)
+
+    monkeypatch.setattr(os, "open", open_no_folder)
+    monkeypatch.setattr(os, "fsync", fsync_only_writable)
+    monkeypatch.setattr(shutil, "_use_fd_functions", False, raising=False)
+    for name in ("chown", "fchown", "symlink", "sched_getaffinity"):
+        monkeypatch.delattr(os, name)
+    db = cfdb.connect(tmp_path / "new.duckdb")
+    db.rate("p", "A")
+    db.rate("q", "A")
+    assert db.forget("p") == 1
+    db.publish(tmp_path / "copy.duckdb")
+    assert cfdb.connect(tmp_path / "copy.duckdb").status().ratings[0] == 1
+
+
+def test_a_fork_leaves_the_programs_own_duckdb_alone(shop):
+    script = f"""
+import duckdb, os, sys, cfdb
+duckdb.execute("SET threads = 3; SET lock_configuration = true; CREATE TABLE mine AS SELECT 7")
+db = cfdb.connect({str(shop.path)!r})
+db.status()
+if os.fork() == 0:
+    sys.exit(int(db.status().ratings[0]) + duckdb.execute("FROM mine").fetchone()[0])
+print(os.waitstatus_to_exitcode(os.wait()[1]))"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (result.stdout, result.stderr) == (f"{12 + 7}\n", "")

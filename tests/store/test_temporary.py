@@ -1,0 +1,63 @@
+"""The temporary folder: nothing stays in it, and a full one is named."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from store_support import SECRET, holds, running
+
+import cfdb
+from cfdb.store import temporary
+
+LEAVE_IDS = f"""
+from cfdb.store import temporary
+work = temporary.folder()
+(work.__enter__() / "rows").write_text({SECRET!r})"""
+
+
+def test_the_next_run_removes_what_a_killed_one_left_and_nothing_else(shop, temp):
+    (temp / "cfdb-mine").mkdir()
+    with running(LEAVE_IDS):
+        shop.forget("nobody")
+        assert holds(temp, SECRET)
+    subprocess.run([sys.executable, "-m", "cfdb", "--db", shop.path, "status"], check=True)
+    assert [path.name for path in temp.iterdir()] == ["cfdb-mine"]
+
+
+def test_forget_removes_what_a_killed_run_left(shop, temp):
+    shop.status()
+    with running(LEAVE_IDS):
+        pass
+    shop.forget(SECRET)
+    assert not list(temp.iterdir())
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP])
+def test_a_terminated_command_cleans_up(shop, temp, tmp_path, stop):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    endless = f"SELECT count(*) FROM read_csv('{pipe}'), range(1000000000000)"
+    command = [sys.executable, "-m", "cfdb", "--db", shop.path, "sql", endless, "--format=csv"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        pipe.write_text("a\n1\n")  # This returns once the query has begun.
+        assert list(temp.iterdir())
+        process.send_signal(stop)
+        assert process.wait(60) == 128 + stop
+    assert not list(temp.iterdir())
+
+
+def test_a_full_temporary_folder_is_named(temp):
+    with pytest.raises(cfdb.Error, match=f"no room left in {temp}.*TMPDIR"), temporary.folder():
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def test_a_refresh_that_cannot_spool_its_rows_names_the_folder(shop, temp):
+    script = f"""
+import cfdb, resource
+db = cfdb.connect({str(shop.path)!r})
+resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+db.refresh(force=True)"""
+    result = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True)
+    assert f"no room left in {temp}" in result.stderr.splitlines()[-1]
