@@ -171,7 +171,7 @@ def _write_shop(folder: Path) -> None:
 def _chosen_set(rng: random.Random, favourites: Sequence[str], day: int) -> Sequence[str]:
     appeals = []
     for category in SETS:
-        appeal = 10 if category in favourites else 1
+        appeal = 10.0 if category in favourites else 1.0
         if category in SEASONS:
             appeal *= 4 if day in SEASONS[category] else OFF_SEASON
         appeals.append(appeal)

@@ -53,7 +53,7 @@ def own_most_frequent(training: Training, task: str) -> Model:
 
 
 def _plain(training: Training, task: str, **changes: Any) -> Settings:
-    named = {"task": task, "metric": "walk", "via": "history", "weight": "binary"}
+    named: dict[str, Any] = {"task": task, "metric": "walk", "via": "history", "weight": "binary"}
     named |= {"recency": "off", "trend": 0.0, "prior": 0.0, **changes}
     return fitting.completed(training, resolve(named, training.interactions.feedback))
 

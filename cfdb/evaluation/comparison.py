@@ -170,7 +170,8 @@ def _compare(
     for plan in plans:
         ours = {name: Results(is_baseline=False) for name in models}
         rivals: dict[str, Results] = defaultdict(lambda: Results(is_baseline=True))
-        used, available = [], 0
+        used: list[Cut] = []
+        available = 0
         for at, holdout in enumerate(plan.holdouts):
             if not _has_questions(holdout):
                 continue

@@ -86,7 +86,7 @@ def _stepping_back(times: np.ndarray, horizon: int, most: int) -> list[int]:
 
 
 def _end_of_window(times: np.ndarray, start: int, rows: int) -> int:
-    last = min(np.searchsorted(times, start) + rows, len(times)) - 1
+    last = min(int(np.searchsorted(times, start)) + rows, len(times)) - 1
     return int(times[last]) + 1
 
 

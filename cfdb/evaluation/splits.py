@@ -79,8 +79,8 @@ def like(
     columns: dict[str, np.ndarray],
 ) -> Interactions:
     """Other rows, whose values and events mean what the pattern's do."""
-    rest = {"event_codes": pattern.event_codes, "threads": pattern.threads}
-    return Interactions.of(users, items, pattern.feedback, owners, columns, **rest)
+    feedback, threads, codes = pattern.feedback, pattern.threads, pattern.event_codes
+    return Interactions.of(users, items, feedback, owners, columns, threads, event_codes=codes)
 
 
 def random_pairs(whole: Interactions, seed: int, part: int) -> np.ndarray:

@@ -55,7 +55,7 @@ class Interactions:
     ) -> "Interactions":
         """From rows in source order, using up `columns`. A guest's code follows the last user's."""
         starts, order = grouped(user.astype(np.int32, copy=False), len(users) + 1)
-        arranged = {}
+        arranged: dict[str, Any] = {}
         for name, (dtype, missing) in COLUMNS.items():
             if name in columns:
                 arranged[name] = np.ascontiguousarray(
@@ -73,7 +73,7 @@ class Interactions:
     @property
     def log(self) -> Log:
         """The same arrays, for kernels."""
-        columns = (getattr(self, name) for name in COLUMNS)
+        columns = self.item, self.value, self.time, self.event, self.basket
         codes = self.event_codes
         return Log(self.starts, *columns, codes.roles, codes.weights, self.feedback == "count")
 

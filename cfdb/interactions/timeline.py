@@ -77,8 +77,7 @@ class Timeline:
         ages = np.linspace(1, 0, _PERIODS, endpoint=False) ** 2
         places = ((1 - ages) * len(times)).astype(np.int64)[: _PERIODS * bool(len(times))]
         starts = np.r_[NO_TIME, np.unique(times[places])]
-        newer = len(times) - np.searchsorted(times, starts)
-        newer[0] = self._size
+        newer = np.r_[self._size, len(times) - np.searchsorted(times, starts[1:])]
         shares = -np.diff(newer, append=0) / max(self._size, 1)
         return Periods(starts, shares, newer / max(self._size, 1) - shares / 2)
 
@@ -91,6 +90,7 @@ class Timeline:
             # A sample may lack the very latest rows, so only times past a known stray are cut off.
             strays = self.sample[self.sample > self.now()]
             last = strays[0] - 1 if len(strays) else self._horizon
+            assert last is not None  # Dated rows have a horizon.
             find_periods(self._times, self.periods.starts, int(last), found)
         return found
 

@@ -145,7 +145,8 @@ class DenseSearch:
             sides = self._own.part(block), self._other
             itself = block.start if self._is_square else size
             out = ids[block], keys[block], counts[block]
-            run(left[block] @ right.T, *sides, self._rules, errors[block], itself, scratch, *out)
+            products = np.matmul(left[block], right.T)
+            run(products, *sides, self._rules, errors[block], itself, scratch, *out)
 
         self._run(write, strips(rows, int(np.clip(_BLOCK_CELLS // size, 1, _BLOCK_ROWS))))
         scores = keys.view(np.float32).ravel()

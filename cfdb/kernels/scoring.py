@@ -102,8 +102,8 @@ def _bound_tiers(tiers: Tiers, links: TieredLinks, query: Query, bounds: np.ndar
     for tier in range(len(bounds)):
         bounds[tier] = query.popularity * tiers.tier_hot[tier]
     for at, row in enumerate(query.rows):
-        weight = np.float64(query.weights[at])
-        weight = abs(weight) if links.is_signed else max(weight, 0.0)
+        signed = np.float64(query.weights[at])
+        weight = abs(signed) if links.is_signed else np.maximum(signed, 0.0)
         for tier in range(len(bounds)):
             bounds[tier] += weight * links.peaks[uintp(row), tier]
 

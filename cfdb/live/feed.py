@@ -169,12 +169,12 @@ class Feed:
 
 def _step(reference: "weakref.ref[Feed]") -> float | None:
     feed = reference()
-    return feed and feed.look()
+    return None if feed is None else feed.look()
 
 
 def _checked(rules: EventRules, event: Mapping[str, Any]) -> Row:
     if not isinstance(event, Mapping) or event.keys() - _COLUMNS:
         raise Error(f"An event maps some of {', '.join(_COLUMNS)} to values, unlike {event!r:.80}.")
     row = rules.check(*map(event.get, _COLUMNS))
-    moment = row.rated_at and (row.rated_at - _EPOCH) // _MICROSECOND
+    moment = None if row.rated_at is None else (row.rated_at - _EPOCH) // _MICROSECOND
     return Row(row.user_id, row.item_id, row.rating, moment, row.event, row.basket_id)

@@ -70,7 +70,8 @@ class State:
             # This loads the kernels, so that no request waits for them.
             memory.recommend("", Request(), Recent([""]))
         self.overlay = Overlay(interactions, self.memories, self.rules.types)
-        self.bell, self.heard = Listener(self.path), None
+        self.bell = Listener(self.path)
+        self.heard: int | None = None
         # Whether it lacks events that have left the log, and whether it holds a forgotten user.
         self.has_gap = self.has_erasure = False
         self._log = background.lasting_log(self.path, self.identity)
@@ -172,12 +173,12 @@ class State:
 
 
 def _rows_of(connection: Connection, users: Sequence[str]) -> dict[str, list[Row]]:
-    rows = defaultdict(list)
+    rows: dict[str, list[Row]] = defaultdict(list)
     if users:
         found = connection.execute(f"""
             SELECT user_id, item_id, rating, epoch_us(rated_at), event, basket_id FROM ratings
             WHERE user_id IN ({", ".join(map(literal, users))}) ORDER BY rowid
         """).fetchall()
-        for row in map(Row._make, found):
-            rows[row.user_id].append(row)
+        for values in found:
+            rows[values[0]].append(Row._make(values))
     return rows

@@ -44,8 +44,9 @@ def fit_content(
     events: np.ndarray,
 ) -> csr_array:
     """A float32 row for each of `items`, of up to k links to those whose `events` are above 0."""
-    affordable = max(_MOST_LINKS_IN_ALL // max(np.sum(events < WELL_KNOWN), 1), _FEWEST_LINKS)
-    k = int(min(settings.k or _MOST_LINKS, _MOST_LINKS, affordable))
+    thin_items = int(np.sum(events < WELL_KNOWN))
+    affordable = max(_MOST_LINKS_IN_ALL // max(thin_items, 1), _FEWEST_LINKS)
+    k = min(settings.k or _MOST_LINKS, _MOST_LINKS, affordable)
     key = (settings.task, k, *text.column_names)
     links = training.shared("mixes", key, lambda: _mixes(training, text, items, events, k)).copy()
     shares = _scale(neighbors, events, links.data) * text_share(events)

@@ -97,7 +97,8 @@ def _fadings(periods: Periods, half_lives: np.ndarray, before: int | None = None
 
 def _latest_windows(periods: Periods) -> list[slice]:
     """The periods of the stretches that the mix is fitted on. Each has dated rows before it."""
-    windows, stop = [], len(periods.shares)
+    windows: list[slice] = []
+    stop = len(periods.shares)
     while len(windows) < _WINDOWS:
         start = stop - 1 - int(np.searchsorted(periods.shares[:stop][::-1].cumsum(), _WINDOW))
         if start < 2:

@@ -23,7 +23,7 @@ def default_repeat(training: Training, settings: Settings) -> float:
     """The setting `repeat`, where neither the user nor the task names it."""
     if settings.task != "next":
         return _OPEN_INTEREST * has_open_interest(training.history)
-    steps = np.count_nonzero(training.interactions.is_step()[: training.interactions.starts[-2]])
+    steps = int(training.interactions.is_step()[: training.interactions.starts[-2]].sum())
     returns = 1 - len(training.history.pairs.item) / max(steps, 1)
     if returns < _LEAST_RETURNS:
         return 0.0

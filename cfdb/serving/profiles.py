@@ -1,7 +1,7 @@
 """One user's evidence from rows that a snapshot does not hold: recorded events, or a cart."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -97,7 +97,8 @@ class Profiler:
     def profile(self, log: UserLog) -> Profile:
         # Numbered afresh, so that the kernels' scratch follows the user and not the catalogue.
         items, local = np.unique(log.item, return_inverse=True)
-        columns = dict(zip(COLUMNS, log, strict=False)) | {"item": local.astype(np.int32)}
+        columns = {name: getattr(log, name) for name in COLUMNS}
+        columns["item"] = local.astype(np.int32)
         rows = self._log._replace(starts=np.array([0, len(local)]), **columns)
         pairs = summed(rows, 1, len(items), threads=1)
         has_content = self._model.constants.has_content
@@ -116,7 +117,7 @@ class Profiler:
             known[item] if item in known else len(known) + unknown.setdefault(item, len(unknown))
             for item in items
         ]
-        longer = {
+        longer: dict[str, Any] = {
             name: np.concatenate([getattr(log, name), np.array(more, dtype)])
             for (name, (dtype, _)), more in zip(COLUMNS.items(), [codes, *columns], strict=True)
         }

@@ -19,7 +19,8 @@ def as_where(filters: Sequence[str], columns: Mapping[str, str]) -> str | None:
 
     Several values for one column are alternatives, since no item could have them all.
     """
-    conditions, alternatives = [], defaultdict(list)
+    conditions: list[str] = []
+    alternatives: dict[str, list[str]] = defaultdict(list)
     for text in filters:
         column, operator, value = _split(text, columns)
         condition = _condition(column, columns[column], operator, value)

@@ -99,13 +99,14 @@ class Listing:
 
 
 def render(db: cfdb.Database, models: cfdb.Recommenders, query: bytes) -> HTMLResponse:
-    address, status = Address(), 200
+    address = home = parameters.from_query(Address, b"")
+    status = 200
     try:
         address = parameters.from_query(Address, query)
         view, content = _view(db, models, address)
     except (cfdb.Error, ValidationError) as error:
         detail = parameters.describe(error) if isinstance(error, ValidationError) else str(error)
-        address, status, view, content = Address(), 422, "problem", {"detail": detail}
+        address, status, view, content = home, 422, "problem", {"detail": detail}
     html = _TEMPLATES.get_template(f"{view}.html").render(
         style=Markup(_STYLE),
         database=db.path.name,

@@ -74,9 +74,9 @@ def own_queries(connection: Connection) -> list[str]:
 
 def make_way(connection: Connection, renames: Renames) -> None:
     """Rename columns, views and tables. Macros are defined anew by `follow_renames`."""
-    for table, columns in renames.columns.items():
+    for table_key, columns in renames.columns.items():
         for old, new in columns.items():
-            connection.execute(f"ALTER TABLE {qualified(*table)} RENAME {old} TO {new}")
+            connection.execute(f"ALTER TABLE {qualified(*table_key)} RENAME {old} TO {new}")
     for old, new in renames.relations.items():
         if ("main", old) in read_views(connection):
             connection.execute(f"ALTER VIEW {old} RENAME TO {new}")
