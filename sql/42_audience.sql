@@ -51,7 +51,7 @@ WITH cfdb_wanted AS MATERIALIZED (
      ),
      cfdb_leaders AS (
          -- Rounded, so that the order in which terms were added breaks no tie.
-         SELECT user_id, round(lift * total * coalesce(activity, 1) / (mass + 2), 9) AS score
+         SELECT user_id, round(lift * total * coalesce(activity, 1) / (mass + 1), 9) AS score
          FROM query_table(cfdb_by(model, 'cfdb_totals')) LEFT JOIN cfdb_users USING (user_id), cfdb_wanted
          WHERE total > 0 AND mass > 0 AND is_hidden IS NOT TRUE
          ORDER BY score DESC, user_id

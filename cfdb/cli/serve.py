@@ -28,7 +28,7 @@ def serve(host: str, port: int, workers: int) -> None:
     is allowed.
     """
     if not all(map(find_spec, _NEEDED)):
-        raise Error("cfdb serve needs its extra: pip install 'cfdb-recommender[serve]'")
+        raise Error("cfdb serve needs its extra: in a clone, run pip install '.[serve]'")
     from cfdb.web import server
 
     server.serve(given("db"), given("timeout"), host, port, workers)

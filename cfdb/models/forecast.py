@@ -1,4 +1,4 @@
-"""A forecast of each item's share of the next rows.
+"""A forecast of each item's, or each user's, share of the next rows.
 
 It mixes counts that fade at several half-lives. The mix is the one that would best have forecast
 the latest rows from those before them, so a log without trends gets its all-time counts.
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
+from scipy.sparse import csr_array
 
 from cfdb.interactions.log import Interactions
 from cfdb.interactions.timeline import Periods
@@ -24,6 +25,8 @@ _SHORTEST_ROWS, _SHORTEST_SHARE = 10, 0.05
 _ROWS_TO_LEARN_FROM = 30
 # A forecast stays within this many standard errors of the item's latest share.
 _STANDARD_ERRORS = 3
+_ROWS_OF_SAMPLED_USERS = 1_000_000
+_TINY = np.finfo(float).tiny
 
 
 class Forecast(NamedTuple):
@@ -46,22 +49,25 @@ def fit_forecast(training: Training, half_life: float | None, neutral: float | N
         shares, _ = _faded_shares(training, worth, _fadings(periods, np.array([half_life])))
         return Forecast(all_time, total * shares[:, 0], total * shares[:, 0])
 
-    half_lives = np.maximum(_HALF_LIVES, min(_SHORTEST_ROWS / len(interactions), _SHORTEST_SHARE))
-    windows = _latest_windows(periods)
-    columns = [_fadings(periods, half_lives)]
-    for window in windows:
-        is_inside = np.zeros(len(periods.ages))
-        is_inside[window] = 1
-        columns += [_fadings(periods, half_lives, before=window.start), is_inside]
-    shares, effective_rows = _faded_shares(training, worth, np.column_stack(columns))
-    present, trials = shares[:, : len(half_lives)], shares[:, len(half_lives) :]
-    window_rows = sum(periods.shares[window].sum() for window in windows) * len(interactions)
-    mix = _best_mix(np.hsplit(trials, len(windows)) if windows else [], window_rows)
-
+    shares, effective_rows = _faded_shares(training, worth, _trial_fadings(interactions))
+    present, mix = shares[:, : len(_HALF_LIVES)], _best_mix(interactions, shares)
     liked = present @ mix
     plain = liked + mix[_ALL_TIME] * (all_time / total - present[:, _ALL_TIME])
     bounds = _poisson_bounds(present[:, _USUAL], effective_rows[_USUAL])
     return Forecast(all_time, total * np.clip(plain, *bounds), total * np.clip(liked, *bounds))
+
+
+def forecast_users(interactions: Interactions) -> np.ndarray:
+    """The same for each user: a shop's customers come back for years, and a rater's burst ends."""
+    periods, starts = interactions.timeline.period_of_rows, interactions.starts[:-1]
+    fadings = _trial_fadings(interactions)
+    size = (len(starts) - 1, len(fadings))
+    rows = csr_array((np.ones(starts[-1], np.float32), periods[: starts[-1]], starts), size)
+    counts = rows[:: 1 + rows.nnz // _ROWS_OF_SAMPLED_USERS] @ fadings
+    mix = _best_mix(interactions, counts / np.maximum(counts.sum(axis=0), _TINY))
+    present = fadings[:, : len(_HALF_LIVES)]
+    weights = present @ (mix / (interactions.timeline.periods.shares @ present))
+    return rows @ weights.astype(np.float32)
 
 
 def _steps(interactions: Interactions) -> np.ndarray:
@@ -95,6 +101,18 @@ def _fadings(periods: Periods, half_lives: np.ndarray, before: int | None = None
     return weights
 
 
+def _trial_fadings(interactions: Interactions) -> np.ndarray:
+    """Columns of periods' weights: each half-life's, then for each window, theirs and its own."""
+    periods = interactions.timeline.periods
+    half_lives = np.maximum(_HALF_LIVES, min(_SHORTEST_ROWS / len(interactions), _SHORTEST_SHARE))
+    columns = [_fadings(periods, half_lives)]
+    for window in _latest_windows(periods):
+        is_inside = np.zeros(len(periods.ages))
+        is_inside[window] = 1
+        columns += [_fadings(periods, half_lives, before=window.start), is_inside]
+    return np.column_stack(columns)
+
+
 def _latest_windows(periods: Periods) -> list[slice]:
     """The periods of the stretches that the mix is fitted on. Each has dated rows before it."""
     windows: list[slice] = []
@@ -121,12 +139,16 @@ def _faded_shares(
     counts, squares = np.zeros((size, columns)), np.zeros(columns)
     periods, scratch = interactions.timeline.period_of_rows, (np.zeros(size, bool), squares.copy())
     count_faded(interactions.log, pairs, stands, worth, periods, fadings, *scratch, counts, squares)
-    totals, tiny = counts.sum(axis=0), np.finfo(float).tiny
-    return counts / np.maximum(totals, tiny), totals**2 / np.maximum(squares, tiny)
+    totals = counts.sum(axis=0)
+    return counts / np.maximum(totals, _TINY), totals**2 / np.maximum(squares, _TINY)
 
 
-def _best_mix(trials: list[np.ndarray], rows: float) -> np.ndarray:
-    """The half-lives' weights. A trial has their shares before a window, and then those in it."""
+def _best_mix(interactions: Interactions, shares: np.ndarray) -> np.ndarray:
+    """The half-lives' weights, given each id's shares under `_trial_fadings`."""
+    periods = interactions.timeline.periods
+    windows = _latest_windows(periods)
+    trials = np.hsplit(shares[:, len(_HALF_LIVES) :], len(windows)) if windows else []
+    rows = sum(periods.shares[window].sum() for window in windows) * len(interactions)
     all_time, usual = np.eye(len(_HALF_LIVES))[[_ALL_TIME, _USUAL]]
     known = [trial[trial[:, _ALL_TIME] > 0] for trial in trials]
     known = [trial for trial in known if trial[:, -1].any()]

@@ -7,16 +7,14 @@ import numpy as np
 
 from cfdb.interactions.history import History
 from cfdb.kernels.pairs import CONSIDERED
-from cfdb.models.forecast import fit_forecast
+from cfdb.models.forecast import fit_forecast, forecast_users
 from cfdb.models.settings import Settings
 from cfdb.models.training import Training
 
 # Added to both sides of a ratio, so that a thin item's stays near 1.
 _SMOOTHING_ROWS, _SMOOTHING_GOALS = 4, 2
-# At this age a row counts a quarter towards its user's activity.
-_ACTIVE_AGE = 0.05
 # An audience divides by a history's size, so below 1 a fan beats a user who takes everything.
-_ACTIVITY_POWER = 0.75
+_ACTIVITY_POWER = 0.8
 
 
 def fit_trend(training: Training, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
@@ -43,10 +41,7 @@ def fit_activity(training: Training, settings: Settings) -> np.ndarray:
     interactions = training.interactions
     rows = np.diff(interactions.starts)[:-1].astype(float)
     if settings.recency == "on" and rows.any():
-        timeline, has_rows = interactions.timeline, rows > 0
-        fading = (1 + timeline.periods.ages / _ACTIVE_AGE).astype(np.float32) ** -2
-        faded = fading[timeline.period_of_rows[: interactions.starts[-2]]]
-        rows[has_rows] = np.add.reduceat(faded, interactions.starts[:-2][has_rows], dtype=float)
+        rows = forecast_users(interactions)
     return _rounded(rows**_ACTIVITY_POWER)
 
 

@@ -11,7 +11,7 @@ from cfdb.serving.memory import ModelInMemory
 from cfdb.serving.results import Prospect
 
 # An item's share of a user's evidence is taken as if they had this much more of it.
-_SMOOTHING_MASS = 2
+_SMOOTHING_MASS = 1
 # Scores that differ by less are tied, whatever order their terms were added in.
 _DIGITS = 9
 

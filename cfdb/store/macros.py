@@ -101,7 +101,8 @@ def _usual_types(connection: Connection) -> dict[str, Meaning]:
     They are spelled out since compiling the patterns would add a fifth to every query's time.
     """
     stored = connection.execute("""
-        SELECT DISTINCT event FROM ratings ANTI JOIN event_types USING (event) WHERE event IS NOT NULL
+        SELECT DISTINCT event FROM ratings ANTI JOIN event_types USING (event)
+        WHERE event IS NOT NULL
     """)
     names = sorted({*_USUAL_NAMES, *(name.lower() for (name,) in stored.fetchall())})
     return {name: refined(name, meaning) for name in names if (meaning := known_meaning(name))}
