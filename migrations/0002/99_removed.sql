@@ -1,1 +1,0 @@
-CREATE TABLE IF NOT EXISTS cfdb_removed (item_id VARCHAR);
