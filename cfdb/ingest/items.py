@@ -22,7 +22,10 @@ from cfdb.store.quoting import identifier
 # Rows may hold long descriptions, and each thread keeps a whole group of them in memory.
 _GROUP_ROWS = 4_096
 _LARGEST_SORTED = 2**26  # bytes
-_TOTAL = "(?i)((grand|sub).?)?totals?( général)?|sum|summe|gesamt|totale|totaal|итого|合計|合计"
+_TOTAL = (
+    r"(?i)(((grand|sub).?)?totals?( général| general| geral)?|sum|summe|gesamt(summe|ergebnis)?"
+    r"|totale|totaal|итого|всего|合計|総計|合计|总计)( ?\(.*\)|:? \d+ \pL+)?"
+)
 _UNCLEAR_STOCK = Check(
     f"NOT list_contains({TRUE_WORDS + FALSE_WORDS}, lower(available))",
     "available",

@@ -1,17 +1,22 @@
 """The columns of a table of ratings or events, where names alone do not settle them."""
 
+import re
+
 from cfdb import progress
 from cfdb.errors import Error
 from cfdb.ingest.event_types import meaning_of
 from cfdb.ingest.options import Choice
 from cfdb.ingest.parsing import positions
 from cfdb.ingest.parsing.columns import find_columns, missing_column
-from cfdb.ingest.parsing.names import NAMES, could_be_value, fits
+from cfdb.ingest.parsing.names import NAMES, could_be_value, fits, plain_name
 from cfdb.ingest.readers.records import sample_of
 from cfdb.ingest.table import Column, Table
+from cfdb.ingest.wording import layout_advice
 from cfdb.ingest.workspace import Workspace
 
 _ROWS_JUDGED = 10_000
+_PACKED = r"\[.*\]|\d+([,;| ] ?\d+){2,}"
+_PACKED_WORDS = rf"{_PACKED}|.+[,;|].+|\S*\d\S*( \S*\d\S*)+"  # under a name in the plural
 
 
 def find_roles(
@@ -33,6 +38,8 @@ def find_roles(
         columns["rating"] = value
     if "rating" not in columns and "event" not in columns and feedback == "rating":
         raise missing_column(table, "rating")
+    if work.options.layout is None and not columns.keys() & {"rating", "event"}:
+        _refuse_packed_items(table, work, columns)
     return {role: columns[role] for role in choices if role in columns}
 
 
@@ -49,6 +56,21 @@ def _placed_by_content(
     if kinds.get(3) == "time" and kinds.get(4) != "time":
         return choices | {"time": 3, "rating": 4 if kinds.get(4) == "number" else "none"}
     return choices
+
+
+def _refuse_packed_items(table: Table, work: Workspace, columns: dict[str, Column]) -> None:
+    """Refuse a cell of items for each user or basket, which would load as one item."""
+    item, owner = columns["item"], columns.get("basket") or columns["user"]
+    if item.is_nested or not table.is_grid:
+        return
+    rows = [row for row in sample_of(table, work) if len(row) > max(item.index, owner.index)]
+    pattern = _PACKED_WORDS if plain_name(item.name).endswith("s") else _PACKED
+    packed = sum(bool(re.fullmatch(pattern, row[item.index])) for row in rows)
+    if 2 * packed > len(rows) == len({row[owner.index] for row in rows}) > 1:
+        raise Error(
+            f"{table.name}: column {item.label} holds lists of items.\n"
+            f"{layout_advice('lists')} {positions.IF_ROWS}"
+        )
 
 
 def _allow_guests_alone(

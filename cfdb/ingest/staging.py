@@ -8,7 +8,7 @@ from cfdb.errors import Error
 from cfdb.ids import MAX_ID_LENGTH
 from cfdb.ingest.parsing.cells import id_sql
 from cfdb.ingest.table import Column, Table
-from cfdb.ingest.wording import counted, quoted
+from cfdb.ingest.wording import SWALLOWED, counted, quoted
 from cfdb.ingest.workspace import ROW_GROUP_ROWS, Workspace, copy_to, read_parquet
 from cfdb.store.quoting import literal
 
@@ -79,12 +79,15 @@ class Stage:
         # Two steps, because DuckDB computes an alias again wherever its own SELECT uses it.
         inner = ", ".join(f"{sql} AS {name}" for name, sql in (ids | cells).items())
         outer = ", ".join([*ids, *cells, *derived, f"{_is_filler(table, columns)} AS is_filler"])
+        fault = "fault"
+        if table.separator and not table.plain_path and self.work.options.quotes is None:
+            fault = f"coalesce(fault, {_swallowed_rows(list(ids), table.separator)})"
         path = self.work.new_path()
         table.run(
             self.work.connection,
             lambda rows: copy_to(
                 path,
-                f"SELECT fault, {outer} FROM (SELECT *, {inner} FROM {rows})",
+                f"SELECT {fault} AS fault, {outer} FROM (SELECT *, {inner} FROM {rows})",
                 self._group_rows,
             ),
         )
@@ -138,6 +141,14 @@ class Stage:
             if callable(cure):
                 cure = cure(self.parts[position >> PART_BITS], check)
             raise Error(f"{problem} ({counted(count, 'such row')}).\n{cure}")
+
+
+def _swallowed_rows(ids: list[str], separator: str) -> str:
+    """SQL for the fault of a row in which two stray quotes have made one id of several lines."""
+    spans = (
+        f"contains({name}, chr(10)) AND contains({name}, {literal(separator)})" for name in ids
+    )
+    return f"CASE WHEN {' OR '.join(spans)} THEN {literal(SWALLOWED)} END"
 
 
 def _is_filler(table: Table, columns: dict[str, Column]) -> str:

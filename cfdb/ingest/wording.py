@@ -3,6 +3,10 @@
 import json
 
 _LONGEST_QUOTE = 60
+SWALLOWED = (
+    "a quoted value runs over lines that look like rows. "
+    "Pass --no-quotes if they are rows, or --quotes if they are one value"
+)
 OTHER_LAYOUTS = {
     "wide": "--layout wide for a matrix with a row for each user and a column for each item",
     "baskets": "--layout baskets for a basket on each line",

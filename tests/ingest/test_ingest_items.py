@@ -98,7 +98,10 @@ SHOP = "sku,title,price,zip\nA,Nuts,2,01234\nB,Tea,3,98765\nC,Jam,4,11111\n"
 HIDDEN = "SELECT list(item_id ORDER BY item_id) FROM cfdb_unavailable"
 
 
-@pytest.mark.parametrize("footer", ["Total,,1254.94,", "Grand total:,3 items,9,", "Summe,,9,"])
+@pytest.mark.parametrize(
+    "footer",
+    ["Total,,1254.94,", "Grand total:,3 items,9,", "Gesamtsumme,,9,", "Total (4 items),,9,"],
+)
 def test_a_row_of_totals_is_skipped_and_counted(folder, footer):
     summary = folder.load_items(f"{SHOP}Total,Total yogurt,1,\n{footer}\n")
     assert (summary.items, summary.skipped) == (4, 1)

@@ -37,6 +37,9 @@ def read(source, layout, **options):
         ("lemons,bread,butter\npears,yogurt,milk\n", "baskets"),
         ("lemons,bread,butter\npears,yogurt,\nmilk,,\n", "baskets"),
         (LISTS, "lists"),
+        ('user,items\nu1,"a,b,c"\nu2,"b,d"\n', "lists"),
+        ('user_id,item_id\nu1,"[1, 2]"\nu2,[3]\n', "lists"),
+        ("user_id,item_id\nu1,1 2 3\nu2,4 5 6 7\n", "lists"),
     ],
 )
 def test_another_layout_is_named_and_never_loaded_as_rows(folder, content, layout):

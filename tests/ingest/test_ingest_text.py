@@ -255,6 +255,12 @@ def test_stray_quotes_between_other_separators_are_asked_about(folder, separator
     assert plays(folder.write(content), quotes=False) == PLAYS
 
 
+def test_stray_quotes_make_no_id_of_two_rows(folder):
+    content = 'user;item\nann;"Open song\nbob;Mix 12"\ncy;Last\n'
+    assert "line 2: a quoted value runs over lines" in folder.refusal(content)
+    assert folder.load(content, quotes=False).added == 3
+
+
 @pytest.mark.parametrize("separator", "\t,")
 def test_a_value_of_several_lines_stays_one(folder, separator):
     content = 'user→item→plays→note\nu1→a→1→"Long,\nand, well, fine, too"\nu1→b→2→Plain\n'

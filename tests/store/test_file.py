@@ -218,7 +218,7 @@ def test_a_file_that_was_deleted_is_not_made_anew(shop, tmp_path):
     for db in (shop, made):
         db.path.unlink()
         for write in (partial(db.rate, "p", "A"), partial(db.load, EVENT), db.refresh):
-            with pytest.raises(cfdb.Error, match="no database at .* any more"):
+            with pytest.raises(cfdb.Error, match=r"no database at .* any more"):
                 write()
         assert not db.path.exists()
 

@@ -19,7 +19,7 @@ _TIME = re.compile(
 )
 _LARGEST_USUAL_RATING = 10
 _WIDER_THAN_ANY_LOG = 20
-_IF_ROWS = "If each line is one user and one item after all, pass --layout rows."
+IF_ROWS = "If each line is one user and one item after all, pass --layout rows."
 
 
 def kinds_of(sample: Sample, types: Mapping[str, Meaning]) -> dict[int, str]:
@@ -65,7 +65,7 @@ def refuse_other_layouts(name: str, sample: Sample, kinds: dict[int, str]) -> No
     lengths = Counter(map(len, sample))
     if len(lengths) == 1:
         if _is_matrix(sample):
-            raise Error(f"{name} looks like a wide matrix.\n{layout_advice('wide')} {_IF_ROWS}")
+            raise Error(f"{name} looks like a wide matrix.\n{layout_advice('wide')} {IF_ROWS}")
         # A spreadsheet pads short lines with empty cells.
         padded = Counter(map(reach, sample))
         if len(padded) > 2 or set(kinds.values()) == {"text"}:
@@ -74,7 +74,7 @@ def refuse_other_layouts(name: str, sample: Sample, kinds: dict[int, str]) -> No
         leaders = [row[0] for row in sample]
         are_users = len(set(leaders)) == len(leaders) and all(map(has_digit, leaders))
         layouts = ("lists", "baskets") if are_users else ("baskets", "lists")
-        raise Error(f"{name} has lines of different lengths.\n{layout_advice(*layouts)} {_IF_ROWS}")
+        raise Error(f"{name} has lines of different lengths.\n{layout_advice(*layouts)} {IF_ROWS}")
 
 
 def _is_ragged(sample: Sample, lengths: Counter[int]) -> bool:

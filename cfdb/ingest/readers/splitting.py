@@ -7,13 +7,10 @@ from collections.abc import Iterable, Iterator
 
 from cfdb.ingest.parsing.spellings import has_digit
 from cfdb.ingest.table import MAX_LINE_LENGTH, Record
+from cfdb.ingest.wording import SWALLOWED
 
 _BAD_QUOTE = "a quote is not closed, or text follows it"
 _UNCLOSED = f"{_BAD_QUOTE}. Close it, or pass --no-quotes if quotes are part of the text"
-_SWALLOWED = (
-    "a quoted value runs over lines that look like rows. "
-    "Pass --no-quotes if they are rows, or --quotes if they are one value"
-)
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
 
@@ -40,7 +37,7 @@ def split_records(source: Iterable[str], separator: str, quotes: bool | None) ->
             # Most programs that write tabs quote nothing, so there a quote ends with its line.
             if separator == "\t" and not quotes:
                 lines.keep_first()
-            yield _faulty(number, held, separator, _UNCLOSED if cells is None else _SWALLOWED)
+            yield _faulty(number, held, separator, _UNCLOSED if cells is None else SWALLOWED)
         elif cells:
             yield Record(number, cells)
         number += len(held)
