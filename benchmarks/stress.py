@@ -1,10 +1,11 @@
-"""Sharing a file, and dying while writing it: python -m benchmarks.stress"""
+"""Sharing a file, dying while writing it, and serving meanwhile: python -m benchmarks.stress"""
 
+import json
+import lzma
 import multiprocessing
 import os
 import random
 import resource
-import shutil
 import signal
 import tempfile
 import time
@@ -20,12 +21,12 @@ import duckdb
 import pandas as pd
 
 import cfdb
-from cfdb import bundle
-from cfdb.store import schema
+from benchmarks import stress_live
 
 FORK = multiprocessing.get_context("fork")
 READERS = 4
 BATCH = 2_000
+OLD_FILES = Path(__file__).parents[1] / "tests" / "store" / "format_0001"
 # Models are built with one k or another, so a mix of two would show.
 IS_WHOLE = """
     SELECT any_value(k) = max(rank) AND any_value(m.neighbors) = count(*)
@@ -35,7 +36,7 @@ IS_WHOLE = """
 
 def sample(path: Path) -> cfdb.Database:
     db = cfdb.connect(path)
-    db.load(bundle.SAMPLE / "ratings.csv")
+    db.load(cfdb.SAMPLE / "ratings.csv")
     db.refresh(k=20)
     db.store_recommendations()
     return db
@@ -77,20 +78,16 @@ def share(db: cfdb.Database, seconds: float) -> None:
 class Victim:
     """Work that is stopped at a random moment, and the checks of what it leaves."""
 
-    JOBS = ("rate", "load", "refresh", "store", "forget", "publish", "migrate")
+    JOBS = ("rate", "load", "load_items", "refresh", "store", "forget", "publish", "upgrade")
 
     def __init__(self, db: cfdb.Database) -> None:
         self.db, self.copy = db, db.path.with_name("copy.duckdb")
         self.acknowledged = db.path.with_name("acknowledged")
         self.acknowledged.touch()
         self.sample_size = db.status().ratings[0]
-        self.migrations = shutil.copytree(bundle.MIGRATIONS, db.path.with_name("migrations"))
-        (self.migrations / "versions" / "9999_next.py").write_text(
-            "from alembic import op\n"
-            f"revision, down_revision = '9999', {schema.revisions()[-1]!r}\n"
-            "def upgrade():\n    op.execute('ALTER TABLE cfdb_stored ALTER rank TYPE BIGINT')\n"
-        )
-        self.format = schema.revisions()[-1]
+        self.old, self.upgrades = cfdb.connect(db.path.with_name("old.duckdb")), Counter[str]()
+        self._restore_old()
+        self.load_items("first")
         db.publish(self.copy)
 
     def rate(self, name: str) -> None:
@@ -100,6 +97,11 @@ class Victim:
     def load(self, name: str) -> None:
         self.db.load(pd.DataFrame({"user": f"*{name}", "item": range(BATCH), "rating": 3}))
         self._acknowledge(f"*{name}", BATCH)
+
+    def load_items(self, name: str) -> None:
+        edition = time.monotonic_ns()
+        self.db.load_items(pd.DataFrame({"item": range(BATCH), "edition": edition}))
+        self._acknowledge("catalogue", edition)
 
     def refresh(self, name: str) -> None:
         self.db.refresh(k=random.randint(5, 30), force=True)
@@ -115,10 +117,9 @@ class Victim:
     def publish(self, name: str) -> None:
         self.db.publish(self.copy)
 
-    def migrate(self, name: str) -> None:
-        bundle.MIGRATIONS = self.migrations
-        schema.revisions.cache_clear()
-        self.db.sql(f"UPDATE alembic_version SET version_num = '{self.format}'")
+    def upgrade(self, name: str) -> None:
+        self.old.rate("newcomer", "i1", 3)
+        self.old.path.with_name("upgraded").touch()
 
     def work_until_stopped(self, job: str, name: str, most_bytes: int | None, begun: Any) -> None:
         if most_bytes is not None:  # Writes past this fail, as they do on a full disk.
@@ -144,24 +145,52 @@ class Victim:
                         "SELECT user_id, count(*) FROM ratings GROUP BY 1"
                     ).fetchall()
                 )
-                [(version,)] = connection.execute("FROM alembic_version").fetchall()
+                [(edition, items)] = connection.execute(
+                    "SELECT edition, count(*) FROM items GROUP BY edition"
+                ).fetchall()
+            assert items == BATCH, "half a catalogue"
         assert sum(size for user, size in sizes.items() if user[0] not in "+*") == self.sample_size
         assert all(size == BATCH for user, size in sizes.items() if user[0] == "*"), "half a load"
-        for line in self.acknowledged.read_text().splitlines():
-            user, size = line.split("\t")
+        promised = dict(line.split("\t") for line in self.acknowledged.read_text().splitlines())
+        assert edition >= int(promised.pop("catalogue")), "an acknowledged catalogue was lost"
+        for user, size in promised.items():
             assert sizes.get(user, 0) == int(size), f"an acknowledged write was lost: {user}"
-        if version != self.format:
-            with duckdb.connect(self.db.path) as connection:
-                connection.execute(f"UPDATE alembic_version SET version_num = '{self.format}'")
+
+    def check_upgrade(self) -> None:
+        """A stock client finds one format or the other, and cfdb gives the answers of 0.1."""
+        with duckdb.connect(self.old.path, read_only=True) as connection:
+            [(version,)] = connection.execute("FROM alembic_version").fetchall()
+        self.upgrades[version] += 1
+        is_rated = len(self.old.sql("FROM ratings WHERE user_id = 'newcomer'"))
+        assert is_rated or not self.old.path.with_name("upgraded").exists(), "a rating was lost"
+        self.old.sql("DELETE FROM ratings WHERE user_id = 'newcomer'")
+        for query, rows in json.loads((OLD_FILES / "rating.json").read_text()).items():
+            answer = json.loads(self.old.sql(query).to_json(orient="values"))
+            pd.testing.assert_frame_equal(pd.DataFrame(answer), pd.DataFrame(rows), atol=1e-6)
+        self._restore_old()
+
+    def _restore_old(self) -> None:
+        self.old.path.with_name("upgraded").unlink(missing_ok=True)
+        self.old.path.write_bytes(lzma.decompress((OLD_FILES / "rating.duckdb.xz").read_bytes()))
 
     def _acknowledge(self, user: str, size: int) -> None:
         with self.acknowledged.open("a") as log:
             log.write(f"{user}\t{size}\n")
 
 
+def seconds_of(job: Callable[[str], None]) -> float:
+    """How long a job takes here, so that a stop can come at any point of it."""
+    started = time.monotonic()
+    job("timed")
+    return time.monotonic() - started
+
+
 def stop_at_random(victim: Victim, rounds: dict[str, int], rng: random.Random) -> None:
     stops = [how for how, times in rounds.items() for _ in range(times)]
     slowest, jobs = 0.0, Counter[str]()
+    seconds = {job: seconds_of(getattr(victim, job)) for job in victim.JOBS}
+    victim.check_upgrade()
+    victim.upgrades.clear()
     for number, how in enumerate(stops):
         job = victim.JOBS[number % len(victim.JOBS)]
         most_bytes = int(victim.db.path.stat().st_size * rng.uniform(0.05, 1.2))
@@ -171,7 +200,7 @@ def stop_at_random(victim: Victim, rounds: dict[str, int], rng: random.Random) -
         process = FORK.Process(target=victim.work_until_stopped, args=arguments)
         process.start()
         begun.wait(60)
-        time.sleep(0 if limit else rng.uniform(0.01, 0.9))
+        time.sleep(0 if limit else rng.uniform(0.01, 1.5 * max(seconds[job], 0.5)))
         stopped = time.monotonic()
         # Python drops a Ctrl-C that lands in a finaliser; a user presses it again.
         while process.is_alive() and time.monotonic() < stopped + 60:
@@ -184,13 +213,16 @@ def stop_at_random(victim: Victim, rounds: dict[str, int], rng: random.Random) -
         if how == "interrupts":
             slowest = max(slowest, time.monotonic() - stopped)
         victim.check()
+        if job == "upgrade":
+            victim.check_upgrade()
         jobs[job] += 1
     print(f"{rounds} during {dict(jobs)}: the file was whole each time")
+    print(f"a stopped upgrade left these formats: {dict(victim.upgrades)}")
     print(f"the slowest stop after Ctrl-C took {slowest:.2f} s")
 
 
 @click.command()
-@click.option("--seconds", default=30.0, help="How long the file is shared.")
+@click.option("--seconds", default=30.0, help="How long the file is shared, and then served.")
 @click.option("--kills", default=200, help="A fifth as many interrupts and full disks follow.")
 @click.option("--seed", default=0)
 def main(seconds: float, kills: int, seed: int) -> None:
@@ -199,6 +231,7 @@ def main(seconds: float, kills: int, seed: int) -> None:
         share(sample(Path(folder, "shared.duckdb")), seconds)
         rounds = {"kills": kills, "interrupts": kills // 5, "full disks": kills // 5}
         stop_at_random(Victim(sample(Path(folder, "killed.duckdb"))), rounds, random.Random(seed))
+        stress_live.serve_through_kills(Path(folder), seconds, random.Random(seed))
 
 
 if __name__ == "__main__":
