@@ -54,7 +54,10 @@ class Judging(Handle[Table]):
         given. `split` may be time, random or items. The arguments after `test` say how to read it.
         """
         from cfdb.evaluation.comparison import checked_rules, evaluate
+        from cfdb.jobs.export import checked_path
 
+        if plot is not None:
+            checked_path(plot, self._file.path, inputs=())
         columns = {"user": user, "item": item, "rating": rating, "time": time}
         columns |= {"event": event, "basket": basket}
         source = {"table": table, "query": query, "sheet": sheet, "separator": separator}

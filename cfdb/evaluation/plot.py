@@ -27,8 +27,6 @@ def plotter(target: str | os.PathLike[str]) -> Draw:
     path = Path(target).expanduser()
     if path.suffix.lower() not in _FORMATS:
         raise Error(f"Cannot draw {path}. End the name in {', '.join(_FORMATS)}.")
-    if not path.parent.is_dir():
-        raise Error(f"There is no folder {path.parent} to draw in. Make it, or choose another.")
     try:
         from matplotlib.figure import Figure
     except ImportError:

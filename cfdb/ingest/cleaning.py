@@ -64,6 +64,7 @@ class Cleaned:
     shared: list[str]  # which of `event` and `basket_id` every file has
     read: int
     kept: int
+    empty: int  # rows of separators alone, which do not count as read
     skipped: dict[str, int]  # by cause
     plain: "PlainRows | None"  # Where it is set, `rows` reads its table as PLAIN_ROWS.
 
@@ -116,6 +117,7 @@ def clean(
         files=len(parts),
         shared=[name for role, name in _DETAILS.items() if all(role in p.columns for p in parts)],
         read=read,
+        empty=0 if plain else stage.count_fillers(),
         kept=read - sum(causes.values()),
         skipped={cause: count for cause, count in causes.items() if count},
         plain=plain,

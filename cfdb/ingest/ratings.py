@@ -91,7 +91,7 @@ def load_ratings(
                 connection.register(PLAIN_ROWS, cleaned.plain.table)
             rows, forgotten = _without_forgotten(connection, rows, unforget)
             summary = _summary(cleaned, forgotten=forgotten)
-            removed = _clear(connection, summary, force) if replace else 0
+            removed = _clear(connection, summary, cleaned.empty, force) if replace else 0
             if work.options.layout == "baskets" and not add:
                 merging.refuse_untimed(connection, cleaned.kept)
             if marker is not None and cleaned.feedback == "rating":
@@ -180,12 +180,15 @@ def _without_forgotten(connection: Connection, rows: str, unforget: bool) -> tup
     return (f"(FROM {rows} WHERE ({is_erased}) IS NOT TRUE)" if count else rows), count
 
 
-def _clear(connection: Connection, source: LoadSummary, force: bool) -> int:
+def _clear(connection: Connection, source: LoadSummary, empty: int, force: bool) -> int:
     """Empty `ratings` for a replacement, unless that looks like a broken export."""
     [(stored,)] = connection.execute("SELECT count(*) FROM ratings").fetchall()
-    if stored and 2 * source.skipped > source.read and not force:
+    # A spreadsheet may pad a whole export, so empty rows count only against a smaller one.
+    padding = empty if source.read < stored else 0
+    skipped, read = source.skipped + padding, source.read + padding
+    if stored and 2 * skipped > read and not force:
         raise Error(
-            f"{source.skipped:,} of the source's {counted(source.read, 'row')} would be skipped, "
+            f"{skipped:,} of the source's {counted(read, 'row')} would be skipped, "
             f"and the rest would replace {counted(stored, 'stored row')}.\n"
             "Nothing was changed. If that is meant, pass --force."
         )

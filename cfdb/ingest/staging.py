@@ -109,6 +109,10 @@ class Stage:
                            (file_index::BIGINT << {PART_BITS}) + file_row_number AS position
                     FROM {files} WHERE NOT is_filler)"""
 
+    def count_fillers(self) -> int:
+        files = read_parquet(*self.paths)
+        return int(self.work.first(f"SELECT count(*) FROM {files} WHERE is_filler")[0])
+
     def roles(self) -> dict[str, str | int]:
         """The first table's columns in use, by name or else by position."""
         table, columns = self.parts[0]

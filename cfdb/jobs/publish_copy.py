@@ -25,6 +25,7 @@ def publish(file: DatabaseFile, target: Path, force: bool = False) -> None:
     with user_errors():
         file.require()
         is_source = target.exists() and target.samefile(file.path)
+        is_source |= target == replacing.log_of(file.path)
         if is_source or target.is_dir() or not target.parent.is_dir():
             raise Error(f"Cannot publish to {target}. Name a new file, in a folder that exists.")
         with _only_publisher(target, file.timeout):

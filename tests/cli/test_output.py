@@ -26,6 +26,11 @@ def test_output_never_replaces_a_database(shop, cli, tmp_path, link):
     assert contents(tmp_path) == before
 
 
+def test_a_plot_never_replaces_a_database(shop, cli):
+    os.symlink(shop.path, "plot.png")
+    assert "is a database" in cli(shop, "evaluate", "--plot", "plot.png", succeeds=False).stderr
+
+
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -182,7 +182,7 @@ def test_a_model_that_does_not_beat_popular_is_named(shop, cli, tmp_path):
         ({"n": 0}, "at least 1"),
         ({"seed": -1}, "at least 0"),
         ({"plot": "chart.doc"}, ".png"),
-        ({"plot": "no/such/folder/chart.png"}, "no folder"),
+        ({"plot": "no/such/folder/chart.png"}, "a folder that exists"),
     ],
 )
 def test_mistakes_name_their_cure(shop, options, message):

@@ -93,6 +93,13 @@ def test_a_replacement_says_what_it_removes_and_distrusts_a_broken_source(folder
     assert folder.ratings() == [("u0", "tea", 5)]
 
 
+def test_empty_rows_count_against_a_replacement_that_is_smaller(folder):
+    folder.load(ratings([4] * 5))
+    padding = ",,\n" * 100
+    assert "100 of the source's 101 rows" in folder.refusal(ratings([5]) + padding, replace=True)
+    assert folder.load(ratings([5] * 5) + padding, replace=True).removed == 5
+
+
 @pytest.mark.parametrize("replace", [False, True])
 def test_an_export_does_not_bring_a_forgotten_user_back(folder, replace):
     export = "user,item,rating,time\nann,a,1,2020-01-01\nann,b,2,\n" + "bob,a,3,\n" * 3

@@ -195,7 +195,7 @@ def test_a_database_in_memory_is_refused(shop, memory):
 def test_a_duckdb_source_is_read_while_another_reads_it(shop, url):
     run(url, "CREATE TABLE orders AS SELECT 'p' AS customer, 'A' AS sku")
     with held(sa.make_url(url).database):
-        assert shop.load(url, table="orders").added == 1
+        assert shop.load(url, table="orders", add=True).added == 1
 
 
 def test_an_applications_view_outlives_the_next_publish(file, url):
