@@ -11,9 +11,9 @@ PREFACE = """\
 
 Written by `python docs/write_cli.py`.
 
-Results go to standard output, and progress and notes to standard error. They have the columns of
-[the SQL interface](sql.md), plus `title` where items have titles. Only `demo`, `load` and
-`load-items` create a database. An error exits with 1, a misuse with 2, and Ctrl-C with 130.
+Results go to standard output, and notes to standard error, with progress only on a terminal. Results
+have the columns of [the SQL interface](sql.md), plus `title` where items have titles. Only commands
+that bring data in create a database. An error exits with 1, a misuse with 2, and Ctrl-C with 130.
 
 In CSV, text that a spreadsheet would run gets a leading apostrophe: it starts with `=`, or with
 `+`, `-` or `@` and holds `(`, `|` or `!`. JSON, an array of objects, and Parquet are exact. Tables
@@ -41,11 +41,16 @@ def reference() -> str:
         command = main.get_command(root, name)
         context = click.Context(command, root, name)
         usage = " ".join(["cfdb", name, *command.collect_usage_pieces(context)[1:]])
-        summary = " ".join(command.help.split())
+        # A paragraph that starts with \b holds examples, which `--help` shows.
+        summary = " ".join(command.help.partition("\b")[0].split())
         parts += [
             f"\n## {name}\n\n`{usage}`\n\n{summary}\n",
             option_table(command, context, shared),
         ]
+        if name == "refresh":
+            parts.append(
+                "\nEach [setting](models.md#settings) is an option too, as `--min-overlap 3`.\n"
+            )
     return "".join(parts)
 
 

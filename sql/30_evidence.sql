@@ -109,7 +109,7 @@ FROM cfdb_pairs_of('cfdb_rows');
 CREATE OR REPLACE MACRO cfdb_evidence(model_name, events_cte) AS TABLE
 WITH cfdb_by_items AS (FROM cfdb_faded_by_items(model_name, events_cte)),
      cfdb_by_steps AS (FROM cfdb_faded_by_steps(model_name, events_cte))
-SELECT user_id, item_id, rating,
+SELECT user_id, item_id, if(in_cart, NULL, rating) AS rating,
        if(is_fixed, 1, weight)::FLOAT AS weight,
        if(is_fixed, 1, unfaded)::FLOAT AS unfaded,
        CASE WHEN signal < 0 THEN 2

@@ -1,154 +1,146 @@
-"""The manual's examples, run as they are written."""
+"""The manual's examples, run as they are written, and its references against the code."""
 
-import doctest
-import json
 import os
 import re
 import runpy
-import socket
+import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
-from urllib.request import Request, urlopen
 
-import duckdb
 import pandas as pd
 import pytest
+from manual import BLOCK, Reader
 
 import cfdb
-from cfdb.settings import DECLARED, MODEL_METRICS, PARAMETERS
+from cfdb.kernels.metrics import METRICS
+from cfdb.models.kind import kinds
 
 ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
+# The real files that a page reads.
+REAL_DATA = {
+    "README.md": {name: f"ml-latest-small/{name}" for name in ("ratings.csv", "movies.csv")},
+    "shop.md": {"sales.csv.gz": "online-retail/online-retail.csv.gz"},
+}
+# Each benchmark of the manual, with arguments that make it a short trial.
+TRIALS = {
+    "benchmarks.speed": "pipeline --shrink 200 --work {folder}",
+    "benchmarks.live": "--seconds 1",
+    "benchmarks.quality": "again --budget 0",
+    "benchmarks.tasks": "new --tune 0",
+}
+
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+def blocks(page, *languages):
+    return [block for block in BLOCK.findall(page.read_text()) if block[0] in languages]
 
 
-def shell(script, **environment):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = {**os.environ, "PATH": path, "CFDB_DB": "", **environment}
-    return subprocess.check_output(["bash", "-ec", script], env=environment, text=True)
+def examples(page):
+    return blocks(page, "console", "pycon", "sql", "python")
 
 
-@pytest.fixture
-def demo(tmp_path, monkeypatch, cli):
+def shell_lines():
+    return [line for page in PAGES for _, text in blocks(page, "sh") for line in text.splitlines()]
+
+
+def prepare(page, data):
+    """Lay out the working folder as a page expects it."""
+    shutil.copytree(cfdb.SAMPLE, "data")
+    for name, source in REAL_DATA.get(page.name, {}).items():
+        Path(name).symlink_to(data / source)
+    if page.name == "shop.md":
+        titles = pd.read_csv("sales.csv.gz", dtype=str).groupby("StockCode").Description.first()
+        stock = titles.rename("title").rename_axis("sku").reset_index()
+        stock.assign(in_stock=~stock.sku.str.endswith("4")).to_csv("stock.csv", index=False)
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_examples_print_what_they_show(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
-    cli("cfdb-demo.duckdb", "demo")
-    return cfdb.connect("cfdb-demo.duckdb")
+    prepare(page, request.getfixturevalue("shared_data") if page.name in REAL_DATA else None)
+    with Reader() as reader:
+        for language, text in examples(page):
+            reader.follow(language, text)
+    if page.name == "shop.md":
+        check_the_shops_lists()
+
+
+def check_the_shops_lists():
+    sales, lists = (pd.read_csv(name, dtype=str) for name in ("sales.csv.gz", "tonight.csv"))
+    assert lists.groupby("user_id").size().to_dict() == dict.fromkeys(sales.CustomerID.dropna(), 5)
+    assert not lists.item_id.str.endswith("4").any()
+    assert lists.merge(
+        sales, left_on=["user_id", "item_id"], right_on=["CustomerID", "StockCode"]
+    ).empty
+
+
+def test_other_commands_are_installs_and_benchmarks():
+    """`.ci/run` installs the package and runs the README's two commands."""
+    benchmarks = "|".join(TRIALS)
+    known = rf"python3 -m venv |pip install |python -m ({benchmarks})\b"
+    assert [line for line in shell_lines() if not re.match(known, line)] == []
+
+
+@pytest.mark.parametrize("module", TRIALS)
+def test_each_benchmark_prints_its_ratios(module, shared_data, tmp_path):
+    pytest.importorskip("similaripy")
+    if module == "benchmarks.live" and not shutil.which("wrk"):
+        pytest.skip("needs wrk")
+    shown = next(line for line in shell_lines() if line.startswith(f"python -m {module}"))
+    arguments = [
+        *shown.partition("#")[0].split()[1:],
+        *TRIALS[module].format(folder=tmp_path).split(),
+    ]
+    printed = subprocess.check_output([sys.executable, *arguments], cwd=ROOT, text=True)
+    assert re.search(r"\d\.\d\d×", printed)
+
+
+def test_the_architectures_kind_of_model_needs_only_its_file(shop, tmp_path):
+    [(_, text)] = blocks(DOCS / "architecture.md", "py")
+    (tmp_path / "shared_users.py").write_text(text)
+    script = f"""
+import shared_users, cfdb
+db = cfdb.connect({str(shop.path)!r})
+db.refresh("new", metric="shared_users", settings={{"least": 2}})
+print(db.similar_items("A", model="new").values.tolist(), db.recommend("u5", 1, "new").score[0])"""
+    environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    # Three users have A and B, two have A and C, and only one has A and D.
+    assert printed == "[[1, 'B', 3.0, 3], [2, 'C', 2.0, 2]] 3.0\n"
 
 
 def test_the_command_reference_is_current():
     assert (DOCS / "cli.md").read_text() == runpy.run_path(DOCS / "write_cli.py")["reference"]()
 
 
-def test_every_method_setting_and_default_is_documented():
-    python, models, metrics = (
-        (DOCS / f"{n}.md").read_text() for n in ("python", "models", "metrics")
-    )
-    for owner in (cfdb.Database, cfdb.Recommender):
-        methods = [
-            name for name, value in vars(owner).items() if callable(value) and name[0] != "_"
-        ]
-        assert [name for name in methods if f"`{name}(" not in python] == []
-    assert [
-        name for name in DECLARED if name not in PARAMETERS and f"| `{name}` |" not in models
-    ] == []
-    for name, metric in MODEL_METRICS.items():
-        if metric.prepare:
-            defaults = ", ".join(f"{key} {value}" for key, value in metric.defaults.items())
-            assert re.search(rf"^\| `{name}` \|.*\| {defaults} ?\|$", metrics, re.MULTILINE), name
+def test_every_method_is_documented():
+    python = (DOCS / "python.md").read_text()
+    owners = (cfdb.Database, cfdb.Recommender, cfdb.Recommenders)
+    methods = {name for owner in owners for name in dir(owner) if callable(getattr(owner, name))}
+    public = {name for name in methods - set(dir(dict)) if name[0] != "_"}
+    assert {name for name in public if f"`{name}(" not in python} == set()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_setting_metric_and_default_is_documented():
+    models, metrics = ((DOCS / f"{name}.md").read_text() for name in ("models", "metrics"))
+    names = [*cfdb.all_settings(), *kinds()]
+    assert [name for name in names if f"`{name}`" not in models + metrics] == []
+    for name, metric in METRICS.items():
+        defaults = ", ".join(f"{key} {value}" for key, value in metric.defaults.items())
+        assert re.search(rf"^\| `{name}` \|.*\| {defaults}", metrics, re.MULTILINE), name
+
+
+@every_page
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\(([\w/.]+\.md)#?([\w-]*)\)", page.read_text()):
-        headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
-        assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
-
-
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "pycon")], ids=lambda page: page.name
-)
-def test_python_examples_print_what_they_show(page, demo):
-    examples = doctest.DocTestParser().get_doctest(
-        "\n".join(blocks(page, "pycon")), {}, page.name, None, 0
-    )
-    assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed == 0
-
-
-def test_the_analysts_queries_find_rows(demo):
-    demo.store_recommendations()
-    with duckdb.connect(demo.path, read_only=True) as connection:
-        for query in blocks(DOCS / "sql.md", "sql"):
-            assert connection.execute(query).fetchall(), query
-
-
-def test_the_commands_for_models_leave_the_default(demo):
-    shell(blocks(DOCS / "models.md", "sh")[0], CFDB_DB=str(demo.path))
-    assert list(demo.status().model) == ["default"]
-
-
-def test_the_readmes_commands_run_on_movielens(shared_data, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in ("ratings.csv", "movies.csv"):
-        Path(name).symlink_to(shared_data / "ml-latest-small" / name)
-    printed = shell(
-        blocks(ROOT / "README.md", "sh")[1].replace("cfdb tune", "cfdb tune --budget 3")
-    )
-    assert re.search(r"1 +1 +2918 .* Ferris Bueller", printed)
-    assert list(cfdb.connect().status().model) == ["default", "tuned"]
-
-
-def test_the_shop_recipe(shared_data, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("sales.csv.gz").symlink_to(shared_data / "online-retail" / "online-retail.csv.gz")
-    sales = pd.read_csv("sales.csv.gz", dtype=str)
-    stock = sales.groupby("StockCode").Description.first().rename("title").rename_axis("sku")
-    stock = stock.reset_index().assign(available=lambda rows: ~rows.sku.str.endswith("3"))
-    stock.to_csv("stock.csv", index=False)
-    nightly, baskets = blocks(DOCS / "recipes.md", "sh")
-
-    shell(nightly)
-    lists = pd.read_csv("tonight.csv", dtype=str)
-    assert lists.groupby("user_id").size().to_dict() == dict.fromkeys(sales.CustomerID.dropna(), 5)
-    assert not lists.item_id.str.endswith("3").any()
-    bought = sales.rename(columns={"CustomerID": "user_id", "StockCode": "item_id"})
-    assert lists.merge(bought).empty
-    # The Regency cake stand goes with the Regency teacups.
-    assert "REGENCY TEACUP" in shell(baskets).splitlines()[6]
-
-
-def test_every_worker_of_the_web_application_reloads_after_a_refresh(demo):
-    pytest.importorskip("gunicorn")
-    Path("app.py").write_text(blocks(DOCS / "recipes.md", "python")[0])
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        command = [
-            sys.executable,
-            "-m",
-            "gunicorn",
-            "-w2",
-            f"-bfd://{listener.fileno()}",
-            "app:app",
-        ]
-        environment = {**os.environ, "CFDB_DB": str(demo.path), "HOME": str(demo.path.parent)}
-        server = subprocess.Popen(command, pass_fds=[listener.fileno()], env=environment)
-
-    def is_current():
-        expected = demo.recommend(1).drop(columns="rank").to_dict("records")
-        return all(
-            json.load(urlopen(f"{url}/recommend/1", timeout=60)) == expected for _ in range(40)
-        )
-
-    try:
-        assert is_current()
-        assert urlopen(Request(f"{url}/rate/1/188/5", method="POST")).status == 204
-        demo.refresh(k=5)
-        assert any(is_current() or time.sleep(1) for _ in range(60))
-    finally:
-        server.terminate()
-        server.wait()
+    for target, anchor in re.findall(r"\]\(([\w/.]*)#?([\w-]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
+            ]

@@ -7,7 +7,7 @@ import click
 
 from cfdb import Error
 from cfdb.cli import messages, output
-from cfdb.cli.options import database, file_options, output_options
+from cfdb.cli.options import database, file_options, given, output_options
 from cfdb.cli.sources import column_options, skip_bad_option, source_options
 
 
@@ -99,4 +99,5 @@ def _one_or_all(sources: Sequence[str]) -> str | list[str]:
 
 def _summarise(summary: object) -> None:
     messages.clear()
-    click.echo(messages.printable(str(summary), keep="\n"))
+    if not given("quiet"):
+        click.echo(messages.printable(str(summary), keep="\n"))

@@ -70,6 +70,7 @@ def _files_named() -> Iterator[str]:
 
 def _silence(context: click.Context, option: click.Parameter, quiet: bool) -> None:
     if quiet:
+        context.meta["cfdb.quiet"] = True
         context.with_resource(messages.silenced())
 
 

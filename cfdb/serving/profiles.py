@@ -9,7 +9,7 @@ from cfdb.interactions.event_codes import IN_A_CART, UNTYPED
 from cfdb.interactions.history import summed
 from cfdb.interactions.log import COLUMNS, NO_BASKET, Interactions
 from cfdb.kernels.evidence import CART_TIME, RECENT_TIME
-from cfdb.kernels.pairs import DISLIKE, NO_TIME
+from cfdb.kernels.pairs import DISLIKE, IN_CART, NO_TIME
 from cfdb.kernels.ranking import Own
 from cfdb.models.evidence import weighed, weighing_of
 from cfdb.models.model import Model
@@ -104,6 +104,7 @@ class Profiler:
         has_content = self._model.constants.has_content
         evidence = weighed(rows, pairs, len(items), self._weighing, has_content, threads=1)
         own = Own(items[pairs.item], *evidence[2:])
+        pairs.value[pairs.outcome == IN_CART] = np.nan  # An item of a cart has no total to show.
         if not log.unknown_items:
             return Profile(own, pairs.value)
         is_known = own.items < len(self._model.items)
