@@ -18,6 +18,7 @@ from filelock import FileLock
 from cfdb.errors import Error
 
 _PREFIX = "cfdb-work-"
+_SWEEP_SECONDS = 60  # Only a sweep can hold the lock of a folder that is about to be made.
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
 
@@ -70,7 +71,8 @@ def own_entries(place: Path, pattern: str) -> Iterator[Path]:
 
 @contextmanager
 def _held(path: Path, optional: bool = False) -> Iterator[None]:
-    lock = FileLock(path.with_suffix(".lock"), mode=0o600, thread_local=False)
+    # Another thread may release it. Without a timeout, filelock 4.0 then sees a false deadlock.
+    lock = FileLock(path.with_suffix(".lock"), _SWEEP_SECONDS, mode=0o600, thread_local=False)
     try:
         with suppress(OSError if optional else ()):  # type: ignore[arg-type]
             lock.acquire()
