@@ -19,7 +19,7 @@ UNION ALL
 SELECT NULL, hot, NULL, NULL, popularity, popularity * hot, 1, 'popular'
 FROM cfdb_wanted, cfdb_popularity(model_name, 'cfdb_own', 'cfdb_peers')
 WHERE popularity * hot > 0
-ORDER BY contribution DESC, neighbor_id NULLS FIRST, reason;
+ORDER BY contribution DESC, neighbor_id NULLS FIRST, reason, similarity;
 
 -- Why an item is recommended to a user.
 CREATE OR REPLACE MACRO "explain"(

@@ -23,7 +23,7 @@ def pivot(shared_data):
 
 def test_the_full_matrix_equals_scikit_learns(pivot):
     expected = cosine_similarity(pivot.fillna(0))
-    assert np.allclose(cfdb.similarity(pivot.fillna(0), missing=0), expected, atol=1e-6)
+    assert np.allclose(cfdb.similarity(pivot.fillna(0)), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("by", ["item", "user"])
@@ -39,7 +39,7 @@ def test_neighbours_and_lists_equal_a_dense_calculation(movielens, pivot, by):
     rows, ranks = np.nonzero(np.take_along_axis(full, best, axis=1) > 0)
     columns = best[rows, ranks]
 
-    movielens.refresh(by, by=by)
+    movielens.refresh(by, by=by, recency="off", content="none")
     stored = movielens.sql("FROM neighbors WHERE model = ? ORDER BY id, rank", [by])
     assert list(stored.id) == list(vectors.index[rows])
     assert list(stored.neighbor_id) == list(vectors.index[columns])
@@ -80,6 +80,7 @@ def test_twenty_refreshes_do_not_double_the_file(shared_data, tmp_path):
 CLIENT = """
 import duckdb, json, sys
 connection = duckdb.connect(sys.argv[1], True, {"autoload_known_extensions": False})
+connection.execute("SET enable_progress_bar = false")
 assert duckdb.__version__.startswith(sys.argv[2]), duckdb.__version__
 print(json.dumps([connection.execute(query).fetchall() for query in sys.argv[3:]]))
 """
@@ -92,14 +93,22 @@ def test_a_stock_client_runs_every_query_read_only(movielens, tmp_path, version)
         pytest.skip("needs CFDB_TEST_DUCKDB2_PYTHON, a Python that has DuckDB 2")
     db = cfdb.connect(shutil.copy(movielens.path, tmp_path))
     db.refresh("peers", by="user", rank_by="rating", predict_k=9)
+    for task in ("next", "again"):
+        db.refresh(task, task=task)
     db.store_recommendations(n=1)
     queries = [
         "FROM recommend(1, n := 3, exclude := [2918], among := [2918, 1200, 1968])",
         "SELECT item_id FROM recommend(1, model := 'peers')",
         "FROM recommend_for_items([1, 2])",
+        "FROM recommend(1, recent := [2], at_most := MAP {'genres': 1, 'title': 1}, new := 1)",
+        "FROM trending(at_most := MAP {'genres': 1})",
+        "FROM audience(2918)",
+        "SELECT neighbor_id, contribution FROM explain_for_items([1, 2], 3114)",
+        "SELECT item_id FROM recommend(1, model := 'next')",
+        "SELECT item_id FROM recommend(1, model := 'again')",
         "FROM similar_items(1)",
         "FROM similar_users(1, model := 'peers')",
-        "FROM explain(1, 2918)",
+        "SELECT neighbor_id, contribution, reason FROM explain(1, 2918)",
         "SELECT round(prediction, 9), support FROM predict(1, 2918)",
         "SELECT neighbor_id FROM explain_prediction(1, 2918, model := 'peers')",
         "SELECT model, stale, ratings FROM status",
@@ -107,4 +116,5 @@ def test_a_stock_client_runs_every_query_read_only(movielens, tmp_path, version)
         "SELECT neighbor_id FROM neighbors WHERE id = '1' AND model = 'peers' ORDER BY rank",
     ]
     printed = subprocess.check_output([python, "-c", CLIENT, db.path, version, *queries])
-    assert json.loads(printed) == [db.sql(query).values.tolist() for query in queries]
+    fetch = db.fetching(lambda connection, query: connection.execute(query).fetchall())
+    assert json.loads(printed) == json.loads(json.dumps([fetch.sql(query) for query in queries]))

@@ -52,7 +52,11 @@ def explain(
     popularity = model.settings.prior * min(mass, model.constants.most_mass)
     if popularity * hot > 0:
         reasons.append(Reason(None, hot, None, None, popularity, popularity * hot, 1.0, "popular"))
-    return sorted(reasons, key=lambda row: (-row.contribution, row.neighbor_id or "", row.reason))
+    return sorted(reasons, key=_strongest_first)
+
+
+def _strongest_first(row: Reason) -> tuple[float, str, str, float]:
+    return -row.contribution, row.neighbor_id or "", row.reason, row.similarity
 
 
 def predict(memory: ModelInMemory, user: str, item: str) -> Prediction:

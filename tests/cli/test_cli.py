@@ -74,7 +74,7 @@ def test_evaluate_and_tune_print_tables(cli, tmp_path):
     assert best["ndcg"] > popular["ndcg"]
     (tmp_path / "test.csv").write_text("who,item,rating\nnew,101,5\nother,102,four\n")
     options = ("--test", tmp_path / "test.csv", "--user=who", "--skip-bad", "--format=json")
-    assert [row["users"] for row in cli(path, "evaluate", *options).rows()] == [1, 1]
+    assert [row["users"] for row in cli(path, "evaluate", *options).rows()] == [1, 1, 1]
 
 
 def test_status_shows_sizes_and_stale_models(shop, cli):
@@ -89,7 +89,7 @@ def test_status_shows_sizes_and_stale_models(shop, cli):
     [
         (["load", "missing.csv"], "missing.csv"),
         (["recommend", "u1", "--model", "nope"], "no model 'nope'"),
-        (["recommend"], "one of the three"),
+        (["recommend"], "or else --all"),
         (["recommend", "u1", "--store"], "--all"),
         (["recommend", "u1", "--output", "out.xlsx"], ".parquet"),
         (["refresh", "-k", "many"], "whole number"),
@@ -122,6 +122,7 @@ def test_the_demo_finds_the_planted_taste_and_spares_other_files(shop, cli, tmp_
     before = shop.path.read_bytes()
     assert cli(shop, "demo").stdout == cli(shop, "demo").stdout
     assert shop.path.read_bytes() == before
-    query = "SELECT DISTINCT genre FROM recommend(1, n := 5) JOIN items USING (item_id)"
+    query = "SELECT DISTINCT genre FROM recommend(1) JOIN items USING (item_id) ORDER BY genre"
     printed = cli("cfdb-demo.duckdb", "sql", query, "--format", "json").stdout
-    assert json.loads(printed) == [{"genre": "Western"}]
+    # Viewer 1 has 20 likes in these two genres, and none in the other four.
+    assert json.loads(printed) == [{"genre": "Space"}, {"genre": "Western"}]

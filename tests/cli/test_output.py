@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -27,7 +28,7 @@ def test_output_never_replaces_a_database(shop, cli, tmp_path, link):
 
 
 def test_a_plot_never_replaces_a_database(shop, cli):
-    os.symlink(shop.path, "plot.png")
+    Path("plot.png").symlink_to(shop.path)
     assert "is a database" in cli(shop, "evaluate", "--plot", "plot.png", succeeds=False).stderr
 
 

@@ -131,9 +131,9 @@ def test_timed_data_is_judged_by_time_alone_and_its_time_settings_are_searched(
     store, pretend, caplog
 ):
     caplog.set_level(logging.INFO, "cfdb")
-    pretend(lambda s: 1 + (s.half_life == 0.05) + (s.prior == 0.03) - abs(s.trend - 1.2) / 10)
+    pretend(lambda s: 1 + (s.half_life == 0.1) + (s.prior == 0.01) - abs(s.trend - 1.2) / 10)
     found = store.tune(budget=AMPLE).settings
-    assert (found["half_life"], found["prior"], found["trend"]) == (0.05, 0.03, 1.2)
+    assert (found["half_life"], found["prior"], found["trend"]) == (0.1, 0.01, 1.2)
     assert "8 cuts by time" in caplog.text
 
 
@@ -197,7 +197,7 @@ def test_a_sample_keeps_users_and_guests_baskets_whole(store):
     whole = dataset_of(store).interactions
     sample = sampled(whole, 0.5, seed=0)
     kept, all_rows = np.diff(sample.starts[:-1]), np.diff(whole.starts[:-1])
-    assert 0.4 < np.mean(kept == all_rows) == 1 - np.mean(kept == 0) < 0.6
+    assert ((kept == all_rows) | (kept == 0)).all() and 0.4 < np.mean(kept == 0) < 0.6
     kept, all_rows = (
         pd.Series(each.basket[each.starts[-2] :]).value_counts() for each in (sample, whole)
     )

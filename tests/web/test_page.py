@@ -57,7 +57,8 @@ def test_a_users_history_stands_beside_two_explained_lists(page, running):
     first = card(page, "Recommended").locator("ol > li").first
     expect(first.get_by_role("link").first).to_have_text(best["title"])
     reasons = running.get(f"/explain?user=ann&item={best['item_id']}").json()
-    expect(first.locator(".reasons rect")).to_have_count(len(reasons))
+    expect(first.locator(".reasons rect")).to_have_count(3 + 1)
+    expect(first.locator(".reasons li").last).to_contain_text(f"{len(reasons) - 3} more")
 
     page.get_by_label("beside").select_option("people")
     page.get_by_role("button", name="Show").click()

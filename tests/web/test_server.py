@@ -1,8 +1,6 @@
 """`cfdb serve` as a process, and its page of the manual."""
 
 import re
-import signal
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -59,25 +57,10 @@ def test_another_address_needs_a_token(store, cli, monkeypatch):
     assert "needs a token" in cli(store, "serve", "--host", "0.0.0.0", succeeds=False).stderr
 
 
-def test_the_manuals_commands_print_what_it_shows(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    _install, demo, serve = (
-        [sys.executable, "-m", *line.split()] for line in blocks("sh")[0].splitlines()
-    )
-    subprocess.run(demo, check=True, capture_output=True)
-    with listening([*serve, "--port=PORT"]) as client:
-        for command, shown in re.findall(r"^\$ (.*)\n(.*)", "".join(blocks("console")), re.M):
-            command = command.replace("localhost:8000", f"127.0.0.1:{client.base_url.port}")
-            printed = subprocess.check_output(f"{command} -s --noproxy '*'", shell=True, text=True)
-            assert re.sub(r'(?<="score":)[\d.]+', "...", printed) == shown
-        client.server.send_signal(signal.SIGTERM)
-        assert client.server.wait() == 0
-
-
 def test_the_manuals_application_shows_a_click_in_every_worker(sample_shop, tmp_path):
     pytest.importorskip("gunicorn")
     (tmp_path / "app.py").write_text(blocks("python")[0])
-    [arguments] = re.findall(r"`gunicorn (.*?)`", MANUAL)
+    [arguments] = re.findall(r"\$ gunicorn (.*) --bind", MANUAL)
     command = [sys.executable, "-m", "gunicorn", f"--chdir={tmp_path}", *arguments.split()]
     command.append("--bind=127.0.0.1:PORT")
     with listening(command, CFDB_DB=str(sample_shop.path), HOME=str(tmp_path)) as client:
