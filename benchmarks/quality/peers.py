@@ -50,8 +50,10 @@ def _confidences(problem: Problem, above_neutral: bool) -> Iterator[csr_matrix]:
 
 
 def implicit_knn(problem: Problem) -> Grid:
-    kinds = ("CosineRecommender", "TFIDFRecommender", "BM25Recommender")
-    sizes = (200,) if "time" in problem.past else (20, 100, 500)
+    kinds, sizes = ("CosineRecommender", "TFIDFRecommender", "BM25Recommender"), (20, 100, 500)
+    if "time" in problem.past:
+        # BM25 and cosine divide a trend out again, which the plain product keeps.
+        kinds, sizes = ("ItemItemRecommender", "TFIDFRecommender", "CosineRecommender"), (200,)
     for matrix, kind, k in product(_confidences(problem, False), kinds, sizes):
         model = getattr(nearest_neighbours, kind)(K=k)
         model.fit(matrix, show_progress=False)
@@ -59,12 +61,14 @@ def implicit_knn(problem: Problem) -> Grid:
 
 
 def implicit_als(problem: Problem) -> Grid:
-    strengths, sizes = ((3, 30), (10, 60)), (32,)
+    # Each is a least confidence, a multiplier and a ridge. With no least, old rows fade away.
+    strengths, sizes = ((1, 3, 30), (1, 10, 60), (0, 1.5, 100), (0, 1.5, 300)), (32,)
     if "time" not in problem.past:
-        strengths, sizes = ((3, 10), *strengths, (30, 150)), (16, 64, 192)
-    for matrix, factors, (alpha, ridge) in product(_confidences(problem, True), sizes, strengths):
+        strengths, sizes = ((1, 3, 10), (1, 3, 30), (1, 10, 60), (1, 30, 150)), (16, 64, 192)
+    grid = product(_confidences(problem, True), sizes, strengths)
+    for matrix, factors, (least, alpha, ridge) in grid:
         confidences = (alpha * matrix).astype(np.float32)
-        confidences.data += 1
+        confidences.data += least
         with threadpool_limits(1, "blas"):
             model = als.AlternatingLeastSquares(factors, ridge, random_state=0)
             model.fit(confidences, show_progress=False)
