@@ -7,6 +7,7 @@ import stat
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -41,6 +42,13 @@ _NEWER = re.compile("version number|newer version")
 _FOREIGN = re.compile("not a valid DuckDB|extension|in-memory|read enough", re.IGNORECASE)
 
 
+@dataclass
+class _Past:
+    """What a DatabaseFile has seen of its file. Its pinned copies share this with it."""
+
+    has_existed: bool
+
+
 class DatabaseFile:
     """A path, and connections to it that last for one `with` block."""
 
@@ -52,7 +60,7 @@ class DatabaseFile:
         self._given = Path(path).expanduser().absolute()
         self.timeout, self._is_quiet = timeout, False
         with user_errors():
-            self._has_existed = self.path.exists()
+            self._past = _Past(self.path.exists())
 
     @property
     def path(self) -> Path:
@@ -95,14 +103,14 @@ class DatabaseFile:
     @contextmanager
     def writing(self, create: bool = False, atomic: bool = True) -> Iterator[Connection]:
         """A connection in one transaction. A new file appears only if the block succeeds."""
-        with self._up_to_date(self.path, create and not self._has_existed) as connection:
+        with self._up_to_date(self.path, create and not self._past.has_existed) as connection:
             if atomic:
                 connection.begin()
             connection.execute(_NO_LONGER_A_COPY)
             yield connection
             if atomic:
                 connection.commit()
-        self._has_existed = True
+        self._past.has_existed = True
 
     def drain(self, timeout: float | None = None) -> None:
         """Upgrade the file and store its live events. This waits only for cfdb's own turns."""
@@ -134,7 +142,7 @@ class DatabaseFile:
     def _require(self, path: Path) -> None:
         if path.exists():
             return
-        if self._has_existed:
+        if self._past.has_existed:
             raise Error(
                 f"There is no database at {path} any more. Put it back, or connect again to start "
                 "a new one."
@@ -177,7 +185,7 @@ class DatabaseFile:
                     except Busy as busy:
                         holder = str(busy)
                     else:
-                        self._has_existed |= path.exists()
+                        self._past.has_existed |= path.exists()
                         yield connection
                         return
                 # The turn is given up meanwhile, so that readers can go on.

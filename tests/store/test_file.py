@@ -117,7 +117,8 @@ def test_a_refresh_says_that_it_waits_and_then_finishes(shop, caplog):
 
 def test_a_file_in_a_read_only_folder_can_be_queried(shop, monkeypatch):
     # Permissions do not bind root, so the folder is also reported as read-only.
-    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
+    access = os.access
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK and access(path, mode))
     before = contents(shop.path.parent)
     shop.path.parent.chmod(0o555)
     try:
