@@ -3,11 +3,12 @@
 from cfdb.ingest.appending import COLUMNS
 from cfdb.ingest.merging import WINNER_FIRST
 from cfdb.ingest.staging import PART_BITS
-from cfdb.ingest.workspace import Workspace, read_csv
+from cfdb.ingest.workspace import Workspace, memory_share, read_csv
 
 # NumPy's sort finds repeats three times as fast as GROUP BY, which from here repays its import.
 _WORTH_NUMPY = 2_000_000
 _HASHES_AT_ONCE = 2**26
+_BYTES_PER_HASH = 24  # NumPy's array is filled from a result of DuckDB's.
 
 
 def latest_ratings(work: Workspace, rows: str, count: int, is_rating: str) -> str:
@@ -31,7 +32,7 @@ def _repeated_hashes(work: Workspace, rows: str, count: int) -> str | None:
         import numpy  # noqa: F401  # DuckDB would import it later, in C++ that swallows a Ctrl-C.
 
         path = work.new_path()
-        shares = 1 + count // _HASHES_AT_ONCE
+        shares = 1 + count // min(_HASHES_AT_ONCE, memory_share() // _BYTES_PER_HASH)
         with path.open("wb") as file:
             for share in range(shares):
                 query = f"FROM {pairs} WHERE {shares} = 1 OR pair % {shares} = {share}"

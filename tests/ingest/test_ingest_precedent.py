@@ -3,6 +3,7 @@
 import pytest
 from ingest_support import Folder
 
+from cfdb import limits
 from cfdb.ingest import appending, read_ratings
 
 HEADER = "user,item,rating\n"
@@ -120,6 +121,14 @@ def test_a_large_load_is_stored_as_a_small_one_is(tmp_path_factory, monkeypatch,
     small, large = (Folder(tmp_path_factory.mktemp("order")) for _ in range(2))
     small.load(content)
     monkeypatch.setattr(appending, "_WORTH_ARROW", 0)
+    monkeypatch.setattr(appending, "_LEAST_MEMORY_FOR_ARROW", 0)
     monkeypatch.setattr(appending, "memory_share", lambda: memory)
     large.load(content)
     assert large.query("FROM ratings") == small.query("FROM ratings")
+
+
+def test_a_small_container_leaves_the_sort_to_duckdb(folder, monkeypatch):
+    monkeypatch.setattr(limits, "container_memory", lambda: 2**30)
+    monkeypatch.setattr(appending, "_WORTH_ARROW", 0)
+    monkeypatch.delattr(appending, "_append_sorted")
+    assert folder.load(ratings([4] * 5)).added == 5
