@@ -8,14 +8,12 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from cfdb import progress
-from cfdb.ingest.workspace import memory_share
+from cfdb.ingest.workspace import has_room_for_arrow, memory_share
 from cfdb.store.engine import Connection
 from cfdb.store.quoting import literal
 
 COLUMNS = "user_id, item_id, rating, rated_at, event, basket_id"
 _WORTH_ARROW = 500_000  # From this many rows on, the faster sort repays its imports.
-# Arrow keeps much of the memory that it frees. In a small container, only DuckDB's sort fits.
-_LEAST_MEMORY_FOR_ARROW = 2**30
 _BYTES_PER_ROW = 72  # The sort needs this much, and twice the length of a row's texts.
 _SAMPLE_ROWS = 10_000
 
@@ -28,7 +26,7 @@ def append(connection: Connection, rows: str, is_sorted: bool = False) -> int:
     [(count, events, baskets)] = connection.execute(
         f"SELECT count(*), count(event), count(basket_id) FROM {rows}"
     ).fetchall()
-    if count < _WORTH_ARROW or memory_share() < _LEAST_MEMORY_FOR_ARROW:
+    if count < _WORTH_ARROW or not has_room_for_arrow():
         connection.execute(f"{insert} ORDER BY user_id, position")
         return int(count)
     texts = ["user_id", "item_id", *["event"] * bool(events), *["basket_id"] * bool(baskets)]

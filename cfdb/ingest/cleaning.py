@@ -22,7 +22,7 @@ from cfdb.ingest.roles import find_roles
 from cfdb.ingest.staging import SKIP_BAD, WELL_FORMED, Check, Part, Stage, any_fails, id_checks
 from cfdb.ingest.table import Column, Table
 from cfdb.ingest.wording import layout_advice
-from cfdb.ingest.workspace import Workspace, memory_share
+from cfdb.ingest.workspace import Workspace, has_room_for_arrow, memory_share
 from cfdb.store.quoting import literal
 
 if TYPE_CHECKING:
@@ -148,7 +148,8 @@ def _by_shortcut(parts: list[Part], work: Workspace) -> "PlainRows | None":
         size = table.plain_path.stat().st_size
     elif table.is_typed:
         size = _BYTES_PER_TYPED_ROW * work.first(f"SELECT count(*) FROM ({table.query})")[0]
-    if others or not _WORTH_SHORTCUT_BYTES <= size <= memory_share() / _SHORTCUT_GROWTH:
+    fits = has_room_for_arrow() and size <= memory_share() / _SHORTCUT_GROWTH
+    if others or size < _WORTH_SHORTCUT_BYTES or not fits:
         return None
     from cfdb.ingest.shortcut import read_plain
 

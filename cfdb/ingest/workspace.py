@@ -15,6 +15,7 @@ from cfdb.store import engine
 from cfdb.store.quoting import literal
 
 _MOST_MEMORY = 4 * 2**30
+_LEAST_MEMORY_FOR_ARROW = 2**30
 _MEMORY_PER_THREAD = 2**28  # A thread cannot spill its own buffers.
 _LONGEST_SPOOLED_LINE = 2**23
 ROW_GROUP_ROWS = 122_880  # This is DuckDB's own.
@@ -73,6 +74,11 @@ def workspace(
 def memory_share() -> int:
     """The bytes for each of a load's three large users of memory: reading, sorting, storing."""
     return min(_MOST_MEMORY, limits.memory_limit() // 3)
+
+
+def has_room_for_arrow() -> bool:
+    """Arrow keeps much of the memory that it frees, so a small container leaves all to DuckDB."""
+    return memory_share() >= _LEAST_MEMORY_FOR_ARROW
 
 
 def bound_memory(connection: engine.Connection) -> None:

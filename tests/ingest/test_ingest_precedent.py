@@ -121,7 +121,6 @@ def test_a_large_load_is_stored_as_a_small_one_is(tmp_path_factory, monkeypatch,
     small, large = (Folder(tmp_path_factory.mktemp("order")) for _ in range(2))
     small.load(content)
     monkeypatch.setattr(appending, "_WORTH_ARROW", 0)
-    monkeypatch.setattr(appending, "_LEAST_MEMORY_FOR_ARROW", 0)
     monkeypatch.setattr(appending, "memory_share", lambda: memory)
     large.load(content)
     assert large.query("FROM ratings") == small.query("FROM ratings")

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from store_support import SECRET, holds, running
@@ -40,11 +41,15 @@ def test_a_terminated_command_cleans_up(shop, temp, tmp_path, stop):
     os.mkfifo(pipe := tmp_path / "pipe")
     endless = f"SELECT count(*) FROM read_csv('{pipe}'), range(1000000000000)"
     command = [sys.executable, "-m", "cfdb", "--db", shop.path, "sql", endless, "--format=csv"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
-        pipe.write_text("a\n1\n")  # This returns once the query has begun.
-        assert list(temp.iterdir())
-        process.send_signal(stop)
-        assert process.wait(60) == 128 + stop
+    heed = partial(signal.signal, stop, signal.SIG_DFL)  # The tests may be running under nohup.
+    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=heed) as process:
+        try:
+            pipe.write_text("a\n1\n")  # This returns once the query has begun.
+            assert list(temp.iterdir())
+            process.send_signal(stop)
+            assert process.wait(60) == 128 + stop
+        finally:
+            process.kill()
     assert not list(temp.iterdir())
 
 
