@@ -14,10 +14,10 @@ from cfdb.live.overlay import Overlay
 from cfdb.serving.catalogue import Catalogue, read_columns
 from cfdb.serving.memory import ModelInMemory
 from cfdb.serving.request import Recent, Request
-from cfdb.store import changes, draining
+from cfdb.store import changes, draining, schema
 from cfdb.store.bell import Listener
 from cfdb.store.engine import Connection
-from cfdb.store.file import DatabaseFile
+from cfdb.store.file import DatabaseFile, is_writable
 from cfdb.store.models import erasures
 from cfdb.store.quoting import literal
 from cfdb.store.recorded import Recorded, Row
@@ -56,6 +56,9 @@ class State:
         with reading as connection:
             self.version, self.marks = file.version(), Marks.read(connection)
             self.identity, self.rules = draining.identity(connection), EventRules.read(connection)
+            # Reading leaves no side file by a published copy, or by a file that is read-only.
+            is_copy = schema.read_stamp(connection, self.path).is_copy
+            self._is_ours = is_writable(self.path) and not is_copy
             # What the log lost or erased before this reading is in the snapshot already.
             self._pruned_before = draining.pruned(connection, self.path)
             self._erasures_before = erasures(connection)
@@ -70,7 +73,7 @@ class State:
             # This loads the kernels, so that no request waits for them.
             memory.recommend("", Request(), Recent([""]))
         self.overlay = Overlay(interactions, self.memories, self.rules.types)
-        self.bell = Listener(self.path)
+        self.bell = Listener(self.path, self._is_ours)
         self.heard: int | None = None
         # Whether it lacks events that have left the log, and whether it holds a forgotten user.
         self.has_gap = self.has_erasure = False
@@ -119,7 +122,7 @@ class State:
                 catalogue = self._read_catalogue(connection, catalogue.items)
 
         with background.lock:
-            self.bell = Listener(self.path)  # Someone may have deleted the old one.
+            self.bell = Listener(self.path, self._is_ours)  # The old one may have been deleted.
             self.catch_up()
             if self._position < new.watermark or self.has_erasure:
                 return False

@@ -32,10 +32,10 @@ def ring(file: BinaryIO) -> None:
 
 
 class Listener:
-    def __init__(self, database: Path) -> None:
+    def __init__(self, database: Path, may_create: bool) -> None:
         self._path = str(path_of(database))
         self._mapped: memoryview | None = None
-        if os.access(database, os.W_OK) and not self._map():
+        if may_create and not self._map():
             with suppress(OSError):
                 ring(opened(database))
 
