@@ -11,9 +11,10 @@ PREFACE = """\
 
 Written by `python docs/write_cli.py`.
 
-Results go to standard output, and notes to standard error, with progress only on a terminal. Results
-have the columns of [the SQL interface](sql.md), plus `title` where items have titles. Only commands
-that bring data in create a database. An error exits with 1, a misuse with 2, and Ctrl-C with 130.
+Results go to standard output, and notes to standard error, with progress only on a terminal.
+Results have the columns of [the SQL interface](sql.md), plus `title` where items have titles.
+Only commands that bring data in create a database.
+An error exits with 1, a misuse with 2, and Ctrl-C with 130.
 
 In CSV, text that a spreadsheet would run gets a leading apostrophe: it starts with `=`, or with
 `+`, `-` or `@` and holds `(`, `|` or `!`. JSON, an array of objects, and Parquet are exact. Tables
