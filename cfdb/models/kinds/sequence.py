@@ -27,6 +27,8 @@ _VARIES = (
 # Clicks depend on the last step or two; reviews and ratings on a long stretch, in loose order.
 _CLICKS = {"window": 5, "shrink": 3, "decay": 1.6, "popularity": 0.1, "hop": 0.3}
 _REVIEWS = {"window": 40, "decay": 0.4, "backward": 0.7, "fade": 3, "k": 200, "hop": 0.3}
+# Where users come in short visits, what they take close together also says what they will discover.
+_VISITS = {"window": 40, "decay": 0.4, "k": 500, "popularity": 0.1, "oldest": 0.1, "trend": 0.5}
 
 
 class Sequence(ModelKind):
@@ -40,7 +42,10 @@ class Sequence(ModelKind):
     name = "sequence"
     defaults = pair_counts.DEFAULTS | {"shrink": 1.0}
     runs_on_cluster = True
-    starts = tuple(Start(start, _VARIES, 0.1, tasks=("next",)) for start in ({}, _CLICKS, _REVIEWS))
+    starts = (
+        *(Start(start, _VARIES, 0.1, tasks=("next",)) for start in ({}, _CLICKS, _REVIEWS)),
+        Start(_VISITS, _VARIES, 0.1, tasks=("discover",)),
+    )
 
     @dataclass(frozen=True)
     class Parameters:
