@@ -15,7 +15,7 @@ from cfdb.store.engine import Connection
 from cfdb.store.quoting import literal
 
 if TYPE_CHECKING:
-    from pyarrow import RecordBatchReader
+    import pyarrow as pa
 
 # Up to this many users, or pairs, SQL is faster than reading every history into memory.
 _FEW_USERS = 20
@@ -91,8 +91,7 @@ class Answers(Handle[Table]):
             return self._list(request, lambda more: queries.recommend_each(ids, model, more), ids)
         from cfdb.jobs import batch
 
-        with batch.lists(self._file, model, ids, request, threads) as made:
-            return self._as_table(made.rows.read(), ids or ())
+        return self._as_table(batch.lists(self._file, model, ids, request, threads).rows, ids or ())
 
     def store_recommendations(
         self,
@@ -229,7 +228,7 @@ class Answers(Handle[Table]):
         else:
             from cfdb.jobs import batch
 
-            predictions = self._as_table(batch.predictions(self._file, model, pairs).to_reader())
+            predictions = self._as_table(batch.predictions(self._file, model, pairs))
         if self._fetch is as_frame and isinstance(frame, type(predictions)):
             predictions.index = frame.index  # So that assigning a column to the frame lines up.
         return cast(Table, predictions)
@@ -252,7 +251,7 @@ class Answers(Handle[Table]):
             _note_unknown(connection, users, items)
             return cast(Table, result)
 
-    def _as_table(self, rows: "RecordBatchReader", users: Sequence[str] = ()) -> Table:
+    def _as_table(self, rows: "pa.Table", users: Sequence[str] = ()) -> Table:
         """Rows that were made in memory."""
         if self._fetch is not as_frame:
             return self._answer("FROM cfdb_rows", users, cfdb_rows=rows)
@@ -260,7 +259,7 @@ class Answers(Handle[Table]):
             with self._file.reading() as connection:
                 _note_unknown(connection, users, ())
         # By way of DuckDB, every id would first become a Python string.
-        return cast(Table, rows.read_all().to_pandas())
+        return cast(Table, rows.to_pandas())
 
     def _answer(
         self, query: str, users: Sequence[str] = (), items: Sequence[str] = (), **tables: Any

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cfdb import limits
-from cfdb.ingest.workspace import ROW_GROUP_ROWS
+from cfdb.store.engine import ROW_GROUP_ROWS
 
 Columns = dict[str, Any]  # Arrow arrays by name
 _LARGEST_DICTIONARY = 2 * ROW_GROUP_ROWS

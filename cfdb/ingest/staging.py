@@ -9,7 +9,8 @@ from cfdb.ids import MAX_ID_LENGTH
 from cfdb.ingest.parsing.cells import id_sql
 from cfdb.ingest.table import Column, Table
 from cfdb.ingest.wording import SWALLOWED, counted, quoted
-from cfdb.ingest.workspace import ROW_GROUP_ROWS, Workspace, copy_to, read_parquet
+from cfdb.ingest.workspace import Workspace, copy_to, read_parquet
+from cfdb.store.engine import ROW_GROUP_ROWS
 from cfdb.store.quoting import literal
 
 # A row's position is its file's number above these bits, and its index in that file below.

@@ -12,13 +12,13 @@ from cfdb import limits
 from cfdb.ingest.options import Choice, ReadOptions
 from cfdb.ingest.precedent import Precedent
 from cfdb.store import engine
+from cfdb.store.engine import ROW_GROUP_ROWS
 from cfdb.store.quoting import literal
 
 _MOST_MEMORY = 4 * 2**30
 _LEAST_MEMORY_FOR_ARROW = 2**30
 _MEMORY_PER_THREAD = 2**28  # A thread cannot spill its own buffers.
 _LONGEST_SPOOLED_LINE = 2**23
-ROW_GROUP_ROWS = 122_880  # This is DuckDB's own.
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """Lists for many users and predictions for many pairs, on the kernels, with the file closed."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -18,23 +17,21 @@ from cfdb.store import models
 from cfdb.store.file import DatabaseFile
 from cfdb.store.quoting import literal
 from cfdb.store.snapshot import read_snapshot
-from cfdb.store.spool import Spool, spooled
 
 
 class Batch(NamedTuple):
-    rows: Spool
+    rows: pa.Table
     seen: str  # the model's rule for seen items
     erasures: int  # how often users had been forgotten
 
 
-@contextmanager
 def lists(
     file: DatabaseFile,
     model: str,
     users: Sequence[str] | None,
     request: Request,
     threads: int | None,
-) -> Iterator[Batch]:
+) -> Batch:
     """The rows of some users' lists, or of everyone's."""
     threads = thread_count(threads)
     with file.reading() as connection:
@@ -43,8 +40,7 @@ def lists(
         catalogue = Catalogue(interactions.items, connection, file.reading, columns=None)
     memory = ModelInMemory(read[model], interactions, catalogue)
     batches = memory.lists(users, request.n, memory.limits(request), threads)
-    with spooled(LIST_ROWS, batches) as rows:
-        yield Batch(rows, read[model].constants.seen, erasures)
+    return Batch(pa.Table.from_batches(batches, LIST_ROWS), read[model].constants.seen, erasures)
 
 
 def predictions(file: DatabaseFile, name: str, pairs: pa.Table) -> pa.Table:
@@ -70,22 +66,20 @@ def store(file: DatabaseFile, model: str, name: str, request: Request, threads: 
             "Stored lists follow their model's rule for seen items: leave out include_seen."
         )
     while True:
-        with lists(file, model, None, request, threads) as (rows, seen, erasures):
-            progress.step("Finished computing; waiting to write")
-            with file.writing() as connection:
-                if models.erasures(connection) != erasures:
-                    continue  # The lists may name someone who was forgotten meanwhile.
-                models.stored_model(connection, model)  # It may have been dropped.
-                if name != model and name in models.stored_models(connection):
-                    raise Error(
-                        f"{name} is another model, with lists of its own. Choose a new name."
-                    )
-                connection.register("cfdb_rows", rows.read())
-                connection.execute(f"""
-                    DELETE FROM cfdb_stored WHERE model = {literal(name)};
-                    INSERT INTO cfdb_stored BY NAME
-                    SELECT *, {literal(name)} AS model, {literal(model)} AS made_by,
-                           {literal(seen)} AS seen, make_timestamp(epoch_us(now())) AS stored_at
-                    FROM cfdb_rows
-                """)
-                return rows.rows
+        rows, seen, erasures = lists(file, model, None, request, threads)
+        progress.step("Finished computing; waiting to write")
+        with file.writing() as connection:
+            if models.erasures(connection) != erasures:
+                continue  # The lists may name someone who was forgotten meanwhile.
+            models.stored_model(connection, model)  # It may have been dropped.
+            if name != model and name in models.stored_models(connection):
+                raise Error(f"{name} is another model, with lists of its own. Choose a new name.")
+            connection.register("cfdb_rows", rows)
+            connection.execute(f"""
+                DELETE FROM cfdb_stored WHERE model = {literal(name)};
+                INSERT INTO cfdb_stored BY NAME
+                SELECT *, {literal(name)} AS model, {literal(model)} AS made_by,
+                       {literal(seen)} AS seen, make_timestamp(epoch_us(now())) AS stored_at
+                FROM cfdb_rows
+            """)
+            return len(rows)

@@ -7,12 +7,12 @@ the latest rows from those before them, so a log without trends gets its all-tim
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
 from scipy.sparse import csr_array
 
 from cfdb.interactions.log import Interactions
 from cfdb.interactions.timeline import Periods
 from cfdb.kernels.trends import count_faded
+from cfdb.kernels.workers import strips
 from cfdb.models.training import Training
 
 # Half-lives and windows are shares of all rows.
@@ -26,6 +26,7 @@ _ROWS_TO_LEARN_FROM = 30
 # A forecast stays within this many standard errors of the item's latest share.
 _STANDARD_ERRORS = 3
 _ROWS_OF_SAMPLED_USERS = 1_000_000
+_ROWS_AT_ONCE = 2_000_000
 _TINY = np.finfo(float).tiny
 
 
@@ -43,7 +44,8 @@ def fit_forecast(training: Training, half_life: float | None, neutral: float | N
     periods, size = interactions.timeline.periods, len(interactions.items)
     steps = _steps(interactions)
     all_time = np.zeros(size)
-    np.add.at(all_time, interactions.item, steps)
+    for part in strips(len(steps), _ROWS_AT_ONCE):  # bincount copies its input to 64 bits.
+        all_time += np.bincount(interactions.item[part], steps[part], size)
     total, worth = all_time.sum(), _worth(interactions, steps, neutral)
     if half_life is not None:
         shares, _ = _faded_shares(training, worth, _fadings(periods, np.array([half_life])))
@@ -145,6 +147,8 @@ def _faded_shares(
 
 def _best_mix(interactions: Interactions, shares: np.ndarray) -> np.ndarray:
     """The half-lives' weights, given each id's shares under `_trial_fadings`."""
+    from scipy.optimize import nnls  # It is slow to load, and serving never needs it.
+
     periods = interactions.timeline.periods
     windows = _latest_windows(periods)
     trials = np.hsplit(shares[:, len(_HALF_LIVES) :], len(windows)) if windows else []

@@ -18,6 +18,7 @@ from cfdb.errors import Error
 from cfdb.store import temporary
 from cfdb.store.forks import no_fork
 
+ROW_GROUP_ROWS = 122_880  # This is DuckDB's own.
 _MEMORY = ":memory:"
 # A load has two databases open, beside Python, its libraries and what DuckDB does not count.
 _CONTAINER_SHARE = 0.4

@@ -13,11 +13,10 @@ from cfdb.kernels.turning import turned
 from cfdb.kernels.workers import strips
 from cfdb.models.model import Model
 from cfdb.models.settings import Settings
-from cfdb.store.engine import Connection
+from cfdb.store.engine import ROW_GROUP_ROWS, Connection
 from cfdb.store.models import delete_model
 
-# Whole row groups of DuckDB's, which it then writes straight to the file.
-_SLICE_ROWS = 32 * 122_880
+_SLICE_ROWS = 32 * ROW_GROUP_ROWS
 
 
 class Origin(NamedTuple):
@@ -44,7 +43,10 @@ def save_model(connection: Connection, name: str, model: Model, origin: Origin) 
     delete_model(connection, name)
 
     def insert(table: str, columns: Mapping[str, Any], more: str = "") -> None:
-        connection.register("cfdb_rows", pa.table(columns))
+        # Batches of whole row groups are written straight to the file.
+        whole = pa.table(columns)
+        batches = whole.to_batches(ROW_GROUP_ROWS)
+        connection.register("cfdb_rows", pa.Table.from_batches(batches, whole.schema))
         rows = f"SELECT *, {model_id} AS model_id {more} FROM cfdb_rows"
         connection.execute(f"INSERT INTO {table} BY NAME {rows}")
         connection.unregister("cfdb_rows")

@@ -56,13 +56,3 @@ def test_a_terminated_command_cleans_up(shop, temp, tmp_path, stop):
 def test_a_full_temporary_folder_is_named(temp):
     with pytest.raises(cfdb.Error, match=f"no room left in {temp}.*TMPDIR"), temporary.folder():
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-
-def test_lists_that_cannot_be_spooled_name_the_folder(shop, temp):
-    script = f"""
-import cfdb, resource
-db = cfdb.connect({str(shop.path)!r})
-resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
-db.store_recommendations()"""
-    result = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True)
-    assert f"no room left in {temp}" in result.stderr.splitlines()[-1]
