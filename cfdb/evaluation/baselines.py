@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from cfdb.evaluation.splits import in_time_order
 from cfdb.models import fitting
 from cfdb.models.choosing import resolve
 from cfdb.models.model import Links, Model
@@ -32,7 +31,7 @@ def followers(training: Training, task: str) -> Model:
     """The items that most often came straight after the last one."""
     interactions = training.interactions
     steps = np.flatnonzero(interactions.is_step()[: interactions.starts[-2]])
-    steps = in_time_order(interactions, steps)
+    steps = interactions.in_time_order(steps)
     items, follows = interactions.item[steps], np.diff(interactions.user()[steps]) == 0
     pairs = items[:-1][follows], items[1:][follows]
     counts = csr_array((np.ones(len(pairs[0]), np.float32), pairs), (len(interactions.items),) * 2)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from cfdb.evaluation.splits import Split, in_time_order, like
+from cfdb.evaluation.splits import Split, like
 from cfdb.interactions.event_codes import IN_A_CART
 from cfdb.interactions.history import History
 from cfdb.interactions.log import COLUMNS, Interactions
@@ -59,11 +59,11 @@ def all_items(split: Split, rules: Rules) -> Cases:
 def next_items(split: Split, rules: Rules) -> Cases:
     """Each held-out goal, given everything that its user did before it."""
     train, test = split
-    later = in_time_order(test, np.arange(test.starts[-2]))
+    later = test.in_time_order(np.arange(test.starts[-2]))
     owners = test.user()[later]
     is_judged = np.zeros(len(test.users), bool)
     is_judged[owners] = True
-    earlier = in_time_order(train, np.flatnonzero(_of_users(train, is_judged)))
+    earlier = train.in_time_order(np.flatnonzero(_of_users(train, is_judged)))
     owners = np.r_[train.user()[earlier], owners]
     order = np.argsort(owners, kind="stable")
     owners = owners[order]

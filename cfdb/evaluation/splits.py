@@ -123,17 +123,11 @@ def last_orders(whole: Interactions, seed: int, part: int) -> np.ndarray:
     return _marked(held, len(whole)) if len(held) else last_steps(whole, seed, part)
 
 
-def in_time_order(interactions: Interactions, rows: np.ndarray) -> np.ndarray:
-    """Some rows' numbers, by user and then by time. Rows of one time keep their order."""
-    times = interactions.timeline.believed(interactions.time[rows])
-    return rows[np.lexsort((times, np.searchsorted(interactions.starts, rows, "right")))]
-
-
 def _chosen_histories(whole: Interactions, seed: int, part: int) -> tuple[np.ndarray, ...]:
     """The rows of a fifth of the users, with how far each is from its end, and of how many."""
     is_chosen = np.append(_in_part(np.arange(len(whole.users)), seed, part), False)
     lengths = np.diff(whole.starts)
-    rows = in_time_order(whole, np.flatnonzero(np.repeat(is_chosen, lengths)))
+    rows = whole.in_time_order(np.flatnonzero(np.repeat(is_chosen, lengths)))
     lengths = lengths[is_chosen]
     from_end = np.repeat(lengths.cumsum(), lengths) - 1 - np.arange(len(rows))
     return rows, from_end, np.repeat(lengths, lengths)

@@ -1,18 +1,19 @@
 """Every stored row as arrays: the one record of what users did."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from cfdb.interactions.event_codes import UNTYPED, EventCodes
-from cfdb.interactions.history import History, summed
+from cfdb.interactions.history import History, summed, user_blocks
 from cfdb.interactions.timeline import Timeline
 from cfdb.interactions.vocabulary import Vocabulary
 from cfdb.kernels.grouping import gathered, grouped
+from cfdb.kernels.ordering import oldest_first
 from cfdb.kernels.pairs import GOAL, INTEREST, NO_TIME, Log
-from cfdb.kernels.threads import offsets_of
+from cfdb.kernels.threads import offsets_of, run_all
 
 NO_BASKET = 0
 # Each column's type, and its value where a row has none.
@@ -117,14 +118,24 @@ class Interactions:
     def baskets(self) -> np.ndarray:
         """A number from 0 for each row's basket: its basket_id, or else its user and time."""
         is_named = self.basket != NO_BASKET
-        owner = np.where(is_named, -self.basket, self.user())
-        time = np.where(is_named, NO_TIME, self.time)
-        order = np.lexsort((time, owner))
-        is_first = np.ones(len(order), bool)
-        is_first[1:] = (np.diff(owner[order]) != 0) | (np.diff(time[order]) != 0)
-        numbers = np.empty(len(order), np.int32)
-        numbers[order] = np.cumsum(is_first) - 1
+        is_used = np.zeros(self.basket.max(initial=NO_BASKET) + 1, bool)
+        is_used[self.basket[is_named]] = True
+        numbers = (is_used.cumsum(dtype=np.int32) - 1)[self.basket]
+
+        rows = np.flatnonzero(~is_named)
+        starts, rows = np.searchsorted(rows, self.starts), self.in_time_order(rows)
+        times, is_first = self.timeline.believed(self.time[rows]), np.ones(len(rows) + 1, bool)
+        is_first[1:-1] = times[1:] != times[:-1]
+        is_first[starts] = True
+        numbers[rows] = is_first[:-1].cumsum(dtype=np.int32) + (int(is_used.sum()) - 1)
         return numbers
+
+    def in_time_order(self, rows: np.ndarray) -> np.ndarray:
+        """Rising row numbers, each user's put oldest first. Rows of one time keep their order."""
+        starts, rows = np.searchsorted(rows, self.starts), rows.astype(np.int32)
+        sort = partial(oldest_first, starts, self.time, self.timeline.horizon, rows=rows)
+        run_all(sort, user_blocks(starts, self.threads), self.threads)
+        return rows
 
     @cached_property
     def by_basket(self) -> "Interactions":

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cfdb.interactions import END_OF_TIME
 from cfdb.kernels.pairs import NO_TIME
 
 SECOND = 1_000_000
@@ -42,9 +43,10 @@ class Timeline:
             ]
         self._size = len(times)
         dated = np.sort(times[times != NO_TIME])
-        self._horizon = _horizon(dated)
+        #: The time past which a date is a mistake.
+        self.horizon = _last_usual(dated) + _LONGEST_UNREFRESHED if len(dated) else END_OF_TIME
         #: The believable times, or a sample of them, in order.
-        self.sample = dated if self._horizon is None else dated[dated <= self._horizon]
+        self.sample = dated[dated <= self.horizon]
 
     def is_informative(self) -> bool:
         """Whether most rows have times that set them apart."""
@@ -54,15 +56,11 @@ class Timeline:
         densest = (self.sample[half:] - self.sample[:-half]).min()
         return bool(densest > min(HOUR, len(self._times) // 2 * SECOND / _IMPORTED_PER_SECOND))
 
-    def horizon(self) -> int | None:
-        """The time past which a date is a mistake."""
-        return self._horizon
-
     def believed(self, times: np.ndarray) -> np.ndarray:
         """The times, with none in place of the mistaken ones."""
-        if self._horizon is None or times.max(initial=NO_TIME) <= self._horizon:
+        if times.max(initial=NO_TIME) <= self.horizon:
             return times
-        return np.where(times > self._horizon, NO_TIME, times)
+        return np.where(times > self.horizon, NO_TIME, times)
 
     def now(self) -> int:
         """The latest time, less a few that lie far beyond the rest."""
@@ -85,14 +83,12 @@ class Timeline:
     def period_of_rows(self) -> np.ndarray:
         from cfdb.kernels.trends import find_periods
 
-        found = np.zeros(len(self._times), np.int16)
-        if len(self.sample):
-            # A sample may lack the very latest rows, so only times past a known stray are cut off.
-            strays = self.sample[self.sample > self.now()]
-            last = strays[0] - 1 if len(strays) else self._horizon
-            assert last is not None  # Dated rows have a horizon.
-            find_periods(self._times, self.periods.starts, int(last), found)
-        return found
+        if not len(self.sample):
+            return np.zeros(len(self._times), np.int16)
+        # A sample may lack the very latest rows, so only times past a known stray are cut off.
+        strays = self.sample[self.sample > self.now()]
+        last = strays[0] - 1 if len(strays) else min(self._times.max(), self.horizon)
+        return find_periods(self._times, self.periods.starts, int(last))
 
     def ages(self) -> np.ndarray:
         """For each row, the share of rows that are newer, with those of its own period by half."""
@@ -103,7 +99,3 @@ def _last_usual(dated: np.ndarray) -> int:
     """The latest of sorted times, when as many are set aside as could be mistakes."""
     strays = max(int(_STRAY_SHARE * len(dated)), min(len(dated) // 4, 1))
     return int(dated[-1 - strays])
-
-
-def _horizon(dated: np.ndarray) -> int | None:
-    return _last_usual(dated) + _LONGEST_UNREFRESHED if len(dated) else None

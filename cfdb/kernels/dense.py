@@ -30,7 +30,7 @@ DENSE_SHARE = 0.3
 # Fewer multiply-adds than this do not repay setting BLAS up.
 LEAST_WORK = 20_000_000
 # The side of a square of products. A power of two would make its columns collide in the cache.
-_TILE = 504
+_TILE = 760
 # Rows whose neighbours are chosen from one product, and the most cells that it may have.
 _BLOCK_ROWS = 256
 _BLOCK_CELLS = 8_000_000

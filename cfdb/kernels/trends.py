@@ -8,19 +8,36 @@ from cfdb.kernels.pairs import Log, Pairs
 
 # A user's rows are divided by their number to this power, so that one binge is not a trend.
 _BINGE_DISCOUNT = 0.75
+_BUCKETS = 8_192
+
+
+def find_periods(times: np.ndarray, starts: np.ndarray, last: int) -> np.ndarray:
+    """For each time, the last of `starts` that is not after it. Times past `last` get the first."""
+    shift = int((last - int(starts[1])) // _BUCKETS).bit_length()
+    edges = starts[1] + (np.arange(_BUCKETS + 1) << shift)
+    found = np.zeros(len(times), np.int16)
+    _find_periods(times, starts, last, np.searchsorted(starts, edges, "right") - 1, shift, found)
+    return found
 
 
 @kernel
-def find_periods(times: np.ndarray, starts: np.ndarray, last: int, found: np.ndarray) -> None:
-    """For each time, the last of `starts` that is not after it. Times past `last` get the first."""
+def _find_periods(
+    times: np.ndarray,
+    starts: np.ndarray,
+    last: int,
+    buckets: np.ndarray,
+    shift: int,
+    found: np.ndarray,
+) -> None:
+    """`buckets` has the period at the start of each even stretch. Most hold no other to search."""
     for row, time in enumerate(times):
-        # A search without branches, since times in no order would mislead the processor.
-        at, size = 0, len(starts)
-        while size > 1:
-            half = size >> 1
-            at += half * (starts[uintp(at + half)] <= time)
-            size -= half
-        found[row] = at * (time <= last)
+        if starts[1] <= time <= last:
+            bucket = (time - starts[1]) >> shift
+            low, high = buckets[uintp(bucket)], buckets[uintp(bucket + 1)]
+            while low < high:
+                middle = (low + high + 1) >> 1
+                low, high = (middle, high) if starts[uintp(middle)] <= time else (low, middle - 1)
+            found[row] = low
 
 
 @kernel

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from cfdb.interactions import END_OF_TIME
+
 _UNBOUNDED = 1e300
-END_OF_TIME = 2**62
 # Steps further back than this many times `fade` count for nothing.
 FADED_OUT = 12
 # A link by content counts this much towards the thin item that owns it. In full, items that few

@@ -8,11 +8,12 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from cfdb.errors import Error
+from cfdb.interactions import END_OF_TIME
 from cfdb.interactions.vocabulary import Vocabulary
 from cfdb.kernels.lists import as_table
 from cfdb.models.baseline import fit_biases
 from cfdb.models.choosing import predicts
-from cfdb.models.constants import END_OF_TIME, Constants
+from cfdb.models.constants import Constants
 from cfdb.models.content import fit_content
 from cfdb.models.kind import kinds
 from cfdb.models.model import Biases, ItemTerms, Links, Model
@@ -126,10 +127,9 @@ def _constants(training: Training, settings: Settings) -> Constants:
         seen = "none" if settings.repeat else "any"
     else:
         seen = "any" if interactions.interest_is_goal else "goals"
-    horizon = None if fading == "none" else interactions.timeline.horizon()
     constants = Constants(
         fading=fading,
-        horizon=END_OF_TIME if horizon is None else horizon,
+        horizon=END_OF_TIME if fading == "none" else interactions.timeline.horizon,
         most_mass=1.0 if fading == "orders" else Constants.most_mass,
         seen=seen,
         interest_is_goal=interactions.interest_is_goal,

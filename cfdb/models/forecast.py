@@ -47,6 +47,7 @@ def fit_forecast(training: Training, half_life: float | None, neutral: float | N
     for part in strips(len(steps), _ROWS_AT_ONCE):  # bincount copies its input to 64 bits.
         all_time += np.bincount(interactions.item[part], steps[part], size)
     total, worth = all_time.sum(), _worth(interactions, steps, neutral)
+    del steps  # The search for neighbours, which runs meanwhile, needs its memory.
     if half_life is not None:
         shares, _ = _faded_shares(training, worth, _fadings(periods, np.array([half_life])))
         return Forecast(all_time, total * shares[:, 0], total * shares[:, 0])
@@ -61,7 +62,8 @@ def fit_forecast(training: Training, half_life: float | None, neutral: float | N
 
 def forecast_users(interactions: Interactions) -> np.ndarray:
     """The same for each user: a shop's customers come back for years, and a rater's burst ends."""
-    periods, starts = interactions.timeline.period_of_rows, interactions.starts[:-1]
+    periods = interactions.timeline.period_of_rows
+    starts = interactions.starts[:-1].astype(np.int32)
     fadings = _trial_fadings(interactions)
     size = (len(starts) - 1, len(fadings))
     rows = csr_array((np.ones(starts[-1], np.float32), periods[: starts[-1]], starts), size)

@@ -12,6 +12,7 @@ from cfdb.interactions.log import Interactions
 from cfdb.interactions.timeline import DAY, HOUR, SECOND, Timeline
 from cfdb.interactions.vocabulary import Vocabulary
 from cfdb.kernels.pairs import NO_TIME
+from cfdb.kernels.trends import find_periods
 from cfdb.kernels.workers import Workers
 from cfdb.models.choosing import resolve
 from cfdb.models.fitting import fit
@@ -130,3 +131,12 @@ def test_the_samples_are_what_their_generator_writes(tmp_path):
     runpy.run_path(bundle.SAMPLE / "generate.py")["generate"](tmp_path)
     written = {path.name: path.read_text() for path in tmp_path.iterdir()}
     assert written == {path.name: path.read_text() for path in bundle.SAMPLE.glob("*.csv")}
+
+
+@pytest.mark.parametrize("span", [1, 300, 10**7, 10**15])
+def test_each_time_finds_its_period(span):
+    rng = np.random.default_rng(span)
+    times = np.r_[NO_TIME, rng.integers(-span, 2 * span + 2, 2_000)]
+    starts = np.r_[NO_TIME, np.unique(rng.integers(0, span, 200))]
+    expected = (np.searchsorted(starts, times, "right") - 1) * (times <= span)
+    assert np.array_equal(find_periods(times, starts, span), expected)

@@ -32,12 +32,15 @@ class ClosedForm(ModelKind):
         return {name: settings.value(name) for name in METRICS[self.name].parameters}
 
     def fit(self, training: Training, settings: Settings) -> Iterator[Lists]:
+        return training.nearest(self._search(training, settings), settings.k, settings.by)
+
+    def _search(self, training: Training, settings: Settings) -> Search:
+        """It has its own layout of the vectors, whose memory is free again before it runs."""
         rows = Rows.of(training.vectors(settings.by, settings.weight))
         terms = METRICS[self.name].prepare(rows, **self.arguments(settings))
         threads = training.workers.threads
         rules = settings.min_overlap, settings.shrink
-        search = Search(rows, terms, *rules, threads, count_overlap=True, k=settings.k)
-        return training.nearest(search, settings.k, settings.by)
+        return Search(rows, terms, *rules, threads, count_overlap=True, k=settings.k)
 
 
 class Cosine(ClosedForm):

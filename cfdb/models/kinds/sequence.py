@@ -2,19 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from cfdb.domains import number, whole
-from cfdb.interactions.history import user_blocks
 from cfdb.interactions.log import Interactions
 from cfdb.kernels.lists import Lists
-from cfdb.kernels.ordering import oldest_first
-from cfdb.kernels.threads import run_all
 from cfdb.kernels.windows import STEP, Scoring, Sequences, WindowSearch
 from cfdb.models import pair_counts
-from cfdb.models.constants import END_OF_TIME
 from cfdb.models.kind import ModelKind, Start
 from cfdb.models.kinds.closed_form import activity_setting, popularity_setting, power_setting
 from cfdb.models.second_hop import with_second_hop
@@ -104,13 +99,7 @@ def _step_rows(interactions: Interactions) -> tuple[np.ndarray, np.ndarray]:
     """Where each user's steps start, and the steps' row numbers. Guests have no sequence."""
     user_starts = interactions.starts[:-1]
     rows = np.flatnonzero(interactions.is_step()[: user_starts[-1]])
-    starts = np.searchsorted(rows, user_starts)
-    rows = rows.astype(np.int32)
-    horizon = interactions.timeline.horizon()
-    horizon = END_OF_TIME if horizon is None else horizon
-    sort = partial(oldest_first, starts, interactions.time, horizon, rows=rows)
-    run_all(sort, user_blocks(starts, interactions.threads), interactions.threads)
-    return starts, rows
+    return np.searchsorted(rows, user_starts), interactions.in_time_order(rows)
 
 
 def _scoring(training: Training, settings: Settings) -> Scoring:
