@@ -104,7 +104,8 @@ def measure_serving(
     db: cfdb.Database, events: Sequence[dict[str, Any]], folder: Path, seconds: int
 ) -> None:
     paths, script = folder / "paths.txt", folder / "requests.lua"
-    queries = (urlencode({"user": event["user_id"]}) for event in events)
+    users = dict.fromkeys(event["user_id"] for event in events)
+    queries = (urlencode({"user": user}) for user in users)
     paths.write_text("".join(f"/recommend?{query}\n" for query in queries))
     script.write_text(_WRK_SCRIPT)
     uvicorn = (sys.executable, "-m", "uvicorn", "benchmarks.live:empty_app", "--no-access-log")

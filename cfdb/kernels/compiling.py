@@ -42,6 +42,11 @@ def called(function: Callable[..., Any]) -> Any:
     return register_jitable(**_OPTIONS)(function)
 
 
+def specialised(compiled: Any, *examples: Any) -> Callable[..., Any]:
+    """A kernel that must get arguments of just these types. Checking them takes 10 µs a call."""
+    return compiled.compile(tuple(map(numba.typeof, examples)))
+
+
 def warm_up() -> None:
     """Do the half second of numba's own setting up that the first kernel would wait for."""
     with global_compiler_lock:  # A kernel that is compiled meanwhile would find half of its types.

@@ -224,6 +224,9 @@ def _rank_user(
     return _rank(scoring, limits, space, sources[part], weights[part], own, ranked)
 
 
+rank_user = kernel(_rank_user)
+
+
 @kernel
 def rank_many(
     scoring: Scoring,

@@ -71,7 +71,8 @@ class State:
         }
         for memory in self.memories.values():
             # This loads the kernels, so that no request waits for them.
-            memory.recommend("", Request(), Recent([""]))
+            for recent in (None, Recent([""])):
+                memory.recommend("", Request(), recent)
         self.overlay = Overlay(interactions, self.memories, self.rules.types)
         self.bell = Listener(self.path, self._is_ours)
         self.heard: int | None = None

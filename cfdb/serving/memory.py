@@ -70,8 +70,7 @@ class ModelInMemory:
             raise Error(f"This needs a model by {by}, and this one is by {self.model.settings.by}.")
 
     def recommend(self, user: str, request: Request, recent: Recent | None) -> list[Recommendation]:
-        profile = self.profile(user, recent)
-        return self._rows(self._list(user, profile, request.n, self.limits(request)))
+        return self._rows(self._list(user, recent, request.n, self.limits(request)))
 
     def recommend_for_items(self, cart: Recent, request: Request) -> list[Recommendation]:
         self.require("item")
@@ -92,7 +91,7 @@ class ModelInMemory:
             if self.overlaid:
                 for at, user in enumerate(ids[done : done + len(block.counts)].to_pylist()):
                     if user in self.overlaid or self.model.settings.by == "user":
-                        one = self._list(user, self.profile(user), n, limits)
+                        one = self._list(user, None, n, limits)
                         block.counts[at] = put_list(block, at, one)
             is_used = np.arange(block.items.shape[1]) < block.counts[:, None]
             rows, places = np.nonzero(is_used)
@@ -116,11 +115,14 @@ class ModelInMemory:
     def peer_profiles(self, user: str | None) -> list[Profile]:
         return [self.profile(peer) for peer in self.peer_ids(user)]
 
-    def _list(self, user: str, profile: Profile, n: int, limits: Limits) -> Ranked:
+    def _list(self, user: str, recent: Recent | None, n: int, limits: Limits) -> Ranked:
         ranker, settings = self.ranker, self.model.settings
         if not (self.overlaid and settings.by == "user" and settings.rank_by == "evidence"):
-            return ranker.for_user(self.code(user), n, limits, profile)
+            is_stored = recent is None and user not in self.overlaid
+            own_rows = None if is_stored else self.profile(user, recent)
+            return ranker.for_user(self.code(user), n, limits, own_rows)
         # The neighbours' own rows may have been replaced too.
+        profile = self.profile(user, recent)
         owned = [peer.own for peer in self.peer_profiles(user)]
         starts = offsets_of(np.array([len(own.items) for own in owned], np.int64))
         items = np.concatenate([profile.own.items[:0], *(own.items for own in owned)])

@@ -1,6 +1,6 @@
 """Lists from a model in memory, by code: the same lists that sql/ gives."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from cfdb.interactions.log import Interactions
+from cfdb.kernels.compiling import specialised
 from cfdb.kernels.evidence import BARRED, SEEN
 from cfdb.kernels.predicting import Matrix
 from cfdb.kernels.ranking import (
@@ -22,6 +23,7 @@ from cfdb.kernels.ranking import (
     Space,
     rank_many,
     rank_one,
+    rank_user,
 )
 from cfdb.kernels.threads import in_order, per_thread
 from cfdb.kernels.tiers import FIRST_TIER, arrange_links, deal_tiers
@@ -75,6 +77,7 @@ class Ranker:
         self._everyone = Everyone(self.sources, starts, self._all_own)
         self.scoring = scoring = _scoring(model, links, None, interactions.threads)
         self._space = per_thread(lambda: Space.of(scoring))
+        self._rank_user: Callable[..., int] | None = None
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -108,6 +111,8 @@ class Ranker:
 
     def for_user(self, user: int, n: int, limits: Limits, profile: Profile | None = None) -> Ranked:
         """One list. `profile` stands in for the user's stored one."""
+        if profile is None and self.model.settings.rank_by == "evidence":
+            return self._for_stored_user(user, min(n, len(limits.allowed)), limits)
         own, values = profile or self.profile(user)
         if self.model.settings.rank_by == "rating":
             return self._by_rating(user, own, values, n, limits)
@@ -170,6 +175,15 @@ class Ranker:
         users = np.ascontiguousarray(users, np.int64)
         blocks = [users[at : at + size] for at in range(0, max(len(users), 1), size)]
         return in_order(rank, blocks, threads)
+
+    def _for_stored_user(self, user: int, n: int, limits: Limits) -> Ranked:
+        """The usual request, whose arguments always have the same types."""
+        ranked = Ranked(np.empty(n, np.int32), np.empty(n), np.empty(n, np.int8))
+        arguments = self.scoring, _private(limits), self._space(), self._everyone, user, ranked
+        if self._rank_user is None:
+            self._rank_user = specialised(rank_user, *arguments)
+        count = self._rank_user(*arguments)
+        return ranked if count == n else Ranked(*(column[:count] for column in ranked))
 
     def _by_rating(self, user: int, own: Own, values: np.ndarray, n: int, limits: Limits) -> Ranked:
         candidates, is_rated = np.flatnonzero(limits.allowed), ~np.isnan(values)
