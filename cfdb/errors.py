@@ -11,3 +11,7 @@ class Busy(Error):
 
 class Unwritable(Error):
     """An event could not be recorded, through no fault of its own."""
+
+
+def missing_extra(work: str, extra: str) -> Error:
+    return Error(f"{work} needs the extra `{extra}`. In cfdb's clone, run pip install '.[{extra}]'")

@@ -15,6 +15,10 @@ def warn(message: str) -> None:
     logger.warning("%s", message)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def step(label: str, done: float = 0, total: float | None = None) -> None:
     """Say what is under way and, where it is known, how much of it is done."""
     logger.debug("%s", label, extra={"progress": (done, total)})

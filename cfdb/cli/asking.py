@@ -21,6 +21,7 @@ from cfdb.cli.options import (
     together,
 )
 from cfdb.cli.sources import column_options, source_options
+from cfdb.progress import counted
 
 _STORED = """
     SELECT user_id, rank, item_id, score, source FROM recommendations WHERE model = ? ORDER BY ALL
@@ -76,7 +77,7 @@ def recommend(
                 "--store and --store-as keep everyone's lists, so they need --all."
             )
         rows = database().store_recommendations(store_as=store_as, threads=threads, **options)
-        progress.note(f"Stored {rows:,} rows in recommendations.")
+        progress.note(f"Stored {counted(rows, 'row')} in recommendations.")
         if given("output") or given("format"):
             printing().sql(_STORED, [store_as or options["model"]])()
     elif items and users:

@@ -7,6 +7,7 @@ import click
 
 from cfdb import progress
 from cfdb.cli.options import database, file_options
+from cfdb.progress import counted
 
 
 @click.command()
@@ -22,8 +23,8 @@ def forget(users: Sequence[str], own_tables: Literal["erase", "keep"] | None) ->
 
     Later loads skip their rows that are undated or older than this.
     """
-    erased = database().forget(*users, own_tables=own_tables)
-    progress.note(f"Erased {erased:,} ratings. Publish again to erase them from published copies.")
+    erased = counted(database().forget(*users, own_tables=own_tables), "rating")
+    progress.note(f"Erased {erased}. Publish again to erase them from published copies.")
 
 
 @click.command()

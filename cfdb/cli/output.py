@@ -19,6 +19,7 @@ from cfdb import progress
 from cfdb.cli import messages
 from cfdb.cli.options import database, given
 from cfdb.cli.table import table_lines
+from cfdb.progress import counted
 
 Printer = Callable[[], None]
 
@@ -44,7 +45,7 @@ def prepare(connection: Connection, query: str, titled: str | None = None) -> Pr
         result = connection.sql(query)
     if (output := given("output")) is not None:
         rows = database().exporter(output)(connection, query)
-        return partial(progress.note, f"Wrote {rows:,} rows to {output}.")
+        return partial(progress.note, f"Wrote {counted(rows, 'row')} to {output}.")
     if (form := given("format", "table")) == "table":
         return partial(_print_lines, table_lines(result.columns, _rows(result)))
     waiting = tempfile.TemporaryFile()  # noqa: SIM115, since the printer closes it.

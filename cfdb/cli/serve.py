@@ -5,7 +5,7 @@ from importlib.util import find_spec
 import click
 
 from cfdb.cli.options import file_options, given
-from cfdb.errors import Error
+from cfdb.errors import missing_extra
 
 _NEEDED = ("fastapi", "jinja2", "prometheus_client", "uvicorn")
 
@@ -28,7 +28,7 @@ def serve(host: str, port: int, workers: int) -> None:
     is allowed.
     """
     if not all(map(find_spec, _NEEDED)):
-        raise Error("cfdb serve needs its extra: in a clone, run pip install '.[serve]'")
+        raise missing_extra("cfdb serve", "serve")
     from cfdb.web import server
 
     server.serve(given("db"), given("timeout"), host, port, workers)

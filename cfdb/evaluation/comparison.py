@@ -28,6 +28,7 @@ from cfdb.kernels.workers import Workers
 from cfdb.models.choosing import resolve
 from cfdb.models.fitting import fit
 from cfdb.models.settings import DEFAULT_MODEL, Settings
+from cfdb.progress import counted
 from cfdb.store import schema
 from cfdb.store.file import DatabaseFile
 from cfdb.store.models import named_settings
@@ -225,7 +226,7 @@ def _note_holdout(plan: Plan, result: Results, available: int, last: Holdout) ->
     if row["new_users"]:
         place = "judged apart" if is_apart else "counted with the rest"
         new = f" {row['new_users']:,} are for new users, who get popular items and are {place}."
-    progress.note(f"Holding out {plan.in_words}: {lists:,} lists{sample}.{new}")
+    progress.note(f"Holding out {plan.in_words}: {counted(lists, 'list')}{sample}.{new}")
     least = least_relevant(last.split.train, last.rules.relevant)
     if not row["users"] and least is not None:
         progress.note(f"No held-out value reaches {least:g}. Lower --relevant to judge lists.")

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from cfdb.errors import Error
+from cfdb.errors import Error, missing_extra
 from cfdb.store.engine import user_errors
 
 _FORMATS = (".png", ".svg", ".pdf")
@@ -30,7 +30,7 @@ def plotter(target: str | os.PathLike[str]) -> Draw:
     try:
         from matplotlib.figure import Figure
     except ImportError:
-        raise Error("--plot needs Matplotlib. Install cfdb with its extra `plot`.") from None
+        raise missing_extra("--plot", "plot") from None
 
     def draw(
         table: pd.DataFrame, n: int, is_model: Sequence[bool], curves: Sequence[pd.Series]

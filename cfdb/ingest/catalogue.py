@@ -2,7 +2,8 @@
 
 from cfdb import progress
 from cfdb.errors import Error
-from cfdb.ingest.wording import counted, quoted
+from cfdb.ingest.wording import quoted
+from cfdb.progress import counted
 from cfdb.store.engine import Connection
 from cfdb.store.quoting import identifier
 

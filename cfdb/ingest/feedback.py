@@ -6,7 +6,8 @@ from typing import NamedTuple
 from cfdb.errors import Error
 from cfdb.ingest.parsing.names import feedback_named
 from cfdb.ingest.staging import Check, Part, Stage
-from cfdb.ingest.wording import counted, layout_advice
+from cfdb.ingest.wording import layout_advice
+from cfdb.progress import counted
 
 _ASK = "Pass --feedback rating for opinions on a scale, or --feedback count for quantities."
 _LARGEST_RATING = {"named": 100, "unnamed": 10}

@@ -13,8 +13,9 @@ from cfdb.ingest.parsing.names import plain_name
 from cfdb.ingest.readers.sources import tables
 from cfdb.ingest.staging import WELL_FORMED, Check, Stage, any_fails, id_checks
 from cfdb.ingest.table import Column, Table
-from cfdb.ingest.wording import counted, listed_roles
+from cfdb.ingest.wording import listed_roles
 from cfdb.ingest.workspace import bound_memory, workspace
+from cfdb.progress import counted
 from cfdb.store import macros
 from cfdb.store.file import DatabaseFile
 from cfdb.store.quoting import identifier

@@ -11,8 +11,9 @@ from cfdb.ingest import event_types, merging, precedent, repeats
 from cfdb.ingest.appending import COLUMNS
 from cfdb.ingest.cleaning import PLAIN_ROWS, Cleaned, clean
 from cfdb.ingest.options import Choice, ReadOptions, check_choice, is_none
-from cfdb.ingest.wording import counted, listed_roles
+from cfdb.ingest.wording import listed_roles
 from cfdb.ingest.workspace import Workspace, bound_memory, workspace
+from cfdb.progress import counted
 from cfdb.store import changes, erasures
 from cfdb.store.engine import Connection
 from cfdb.store.file import DatabaseFile

@@ -8,8 +8,9 @@ from cfdb.errors import Error
 from cfdb.ids import MAX_ID_LENGTH
 from cfdb.ingest.parsing.cells import id_sql
 from cfdb.ingest.table import Column, Table
-from cfdb.ingest.wording import SWALLOWED, counted, quoted
+from cfdb.ingest.wording import SWALLOWED, quoted
 from cfdb.ingest.workspace import Workspace, copy_to, read_parquet
+from cfdb.progress import counted
 from cfdb.store.engine import ROW_GROUP_ROWS
 from cfdb.store.quoting import literal
 

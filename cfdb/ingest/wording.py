@@ -21,10 +21,6 @@ def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def listed_roles(columns: dict[str, str | int]) -> str:
     return ", ".join(
         f"{role} {quoted(name) if isinstance(name, str) else name}"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from cfdb.errors import Error
+from cfdb.progress import counted
 from cfdb.store import draining, erasures, private_copy, schema, temporary
 from cfdb.store.engine import Connection, connect
 from cfdb.store.file import DatabaseFile
@@ -43,7 +44,7 @@ def forget(file: DatabaseFile, users: Sequence[str], own_tables: str | None = No
     private_copy.remove_all()
     if own.tables and own_tables is None:
         raise Error(
-            f"Erased {erased:,} ratings, but tables of your own still hold such a user: "
+            f"Erased {counted(erased, 'rating')}, but tables of your own still hold such a user: "
             f"{', '.join(own.tables)}. Run it again with --own-tables erase to delete those rows, "
             "or with --own-tables keep."
         )

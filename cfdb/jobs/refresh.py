@@ -18,6 +18,7 @@ from cfdb.models.fitting import fit
 from cfdb.models.model import Model
 from cfdb.models.settings import DEFAULT_MODEL, Settings
 from cfdb.models.training import Training
+from cfdb.progress import counted
 from cfdb.store import content, macros, models, saving, schema
 from cfdb.store.engine import Connection
 from cfdb.store.file import DatabaseFile
@@ -37,7 +38,7 @@ class Refreshed:
 
     def __str__(self) -> str:
         state = "built" if self.rebuilt else "up to date"
-        return f"Model {self.model} is {state}, with {self.neighbors:,} neighbours."
+        return f"Model {self.model} is {state}, with {counted(self.neighbors, 'neighbour')}."
 
 
 class _Plan(NamedTuple):

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from cfdb import progress
-from cfdb.errors import Error
+from cfdb.errors import Error, missing_extra
 from cfdb.kernels.lists import Lists
 
 Work = Callable[[Any, Any], Lists]
@@ -21,7 +21,7 @@ def each(address: str, work: Work, search: Any, blocks: list[Any]) -> Iterator[L
     try:
         import distributed
     except ImportError:
-        raise Error("--scheduler needs Dask. Install cfdb with its extra `dask`.") from None
+        raise missing_extra("--scheduler", "dask") from None
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

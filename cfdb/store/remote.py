@@ -9,7 +9,7 @@ from urllib.parse import unquote, unquote_plus, urlsplit
 
 import sqlalchemy as sa
 
-from cfdb.errors import Error
+from cfdb.errors import Error, missing_extra
 
 BATCH_ROWS = 20_000
 MYSQL = ("mysql", "mariadb")
@@ -41,8 +41,9 @@ def connected(given: str | sa.URL, writing: bool = False) -> Iterator[sa.Connect
     except sa.exc.NoSuchModuleError:
         _fail(f"SQLAlchemy knows no {url.drivername} databases. For a download, save it first.")
     except ImportError as error:
-        extra = f"cfdb-recommender[{_EXTRAS[error.name]}]" if error.name in _EXTRAS else "it"
-        _fail(f"This database needs the driver {error.name}. Install {extra}.")
+        if error.name in _EXTRAS:
+            raise missing_extra("This database", _EXTRAS[error.name]) from None
+        _fail(f"This database needs the driver {error.name}. Install it.")
     except Exception as error:  # Drivers raise what they please about a bad setting.
         _fail(f"Cannot connect to the database: {_cause(error, text, url)}")
     try:

@@ -18,6 +18,7 @@ from cfdb.kernels.threads import thread_count
 from cfdb.kernels.workers import Workers
 from cfdb.models.choosing import remember, resolve
 from cfdb.models.settings import Settings
+from cfdb.progress import counted
 from cfdb.store import schema
 from cfdb.store.file import DatabaseFile
 from cfdb.store.models import named_settings
@@ -142,7 +143,7 @@ def _note_outcome(search: Search, goal: str, clock: Clock, first_name: str) -> N
     else:
         before = f"{search.first.estimate:.3f} for the {first_name} settings"
         verdict = f"The best has {figure}, against {before}."
-    progress.note(f"Compared {len(trials):,} models in {clock.spent:.0f} s. {verdict}")
+    progress.note(f"Compared {counted(len(trials), 'model')} in {clock.spent:.0f} s. {verdict}")
 
 
 def _leaderboard(search: Search, goal: str) -> pd.DataFrame:

@@ -6,8 +6,9 @@ from cfdb.ingest.options import Choice, is_none
 from cfdb.ingest.parsing.names import feedback_named, fits, plain_name, usual_names
 from cfdb.ingest.precedent import ColumnChoices
 from cfdb.ingest.table import Column, Table
-from cfdb.ingest.wording import counted, layout_advice, quoted
+from cfdb.ingest.wording import layout_advice, quoted
 from cfdb.ingest.workspace import Workspace
+from cfdb.progress import counted
 
 MAX_COLUMNS = 1_000
 _MOST_LISTED = 30

@@ -10,8 +10,8 @@ from cfdb.errors import Error
 from cfdb.ingest.parsing.names import roles_named
 from cfdb.ingest.parsing.spellings import NO_VALUE, has_digit, has_figures, reach
 from cfdb.ingest.table import Column, Record, Table
-from cfdb.ingest.wording import counted
 from cfdb.ingest.workspace import Workspace
+from cfdb.progress import counted
 
 _MOST_TITLE_ROWS = 30
 

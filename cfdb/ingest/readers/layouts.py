@@ -15,8 +15,8 @@ from cfdb.ingest.readers.delimited import commonest_separator
 from cfdb.ingest.readers.grid import Grid, Outline
 from cfdb.ingest.readers.records import records_of
 from cfdb.ingest.table import SAMPLE_ROWS, Column, Record, Table
-from cfdb.ingest.wording import counted
 from cfdb.ingest.workspace import Workspace
+from cfdb.progress import counted
 
 Records = Callable[[], Iterator[Record]]
 

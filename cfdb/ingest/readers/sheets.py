@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cfdb import progress
-from cfdb.errors import Error
+from cfdb.errors import Error, missing_extra
 from cfdb.ingest.parsing.cells import cell_text
 from cfdb.ingest.readers.grid import Grid, find_outline
 from cfdb.ingest.table import SAMPLE_ROWS, Record, Table
@@ -39,7 +39,7 @@ def _sheets(name: str, path: Path, chosen: str | None) -> dict[str, list[list[An
     try:
         from python_calamine import CalamineError, CalamineWorkbook
     except ImportError:
-        raise Error(f"{name} is a workbook. Install cfdb-recommender[excel] to read it.") from None
+        raise missing_extra(f"The workbook {name}", "excel") from None
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             titles = [
