@@ -131,7 +131,8 @@ def test_every_setting_metric_and_default_is_documented():
     assert [name for name in names if f"`{name}`" not in models + metrics] == []
     for name, metric in METRICS.items():
         defaults = ", ".join(f"{key} {value}" for key, value in metric.defaults.items())
-        assert re.search(rf"^\| `{name}` \|.*\| {defaults}", metrics, re.MULTILINE), name
+        row = rf"^\| {name} \|.*\| {defaults}"
+        assert re.search(row, metrics.replace("`", ""), re.MULTILINE), name
 
 
 @every_page

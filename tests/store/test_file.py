@@ -259,7 +259,7 @@ def test_a_file_is_made_and_rewritten_with_only_the_calls_that_windows_has(tmp_p
     monkeypatch.setattr(os, "open", open_no_folder)
     monkeypatch.setattr(os, "fsync", fsync_only_writable)
     monkeypatch.setattr(shutil, "_use_fd_functions", False, raising=False)
-    for name in ("chown", "fchown", "symlink", "sched_getaffinity"):
+    for name in ("chown", "fchown", "symlink", "sched_getaffinity", "O_TMPFILE"):
         monkeypatch.delattr(os, name)
     db = cfdb.connect(tmp_path / "new.duckdb")
     db.rate("p", "A")
