@@ -219,4 +219,6 @@ class Search:
 
 def _spelled(value: object) -> object:
     """A setting's value as the command line takes it."""
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
     return ",".join(value) or "none" if isinstance(value, list | tuple) else value

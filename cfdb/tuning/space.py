@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cfdb.errors import Error
-from cfdb.models.choosing import predicts, resolve
+from cfdb.models.choosing import predicts, remember, resolve
 from cfdb.models.fitting import completed
 from cfdb.models.kind import Start, kinds
 from cfdb.models.settings import COMMON, Settings, declared
@@ -70,7 +70,7 @@ class Space:
         given = [self._present, self._intent]
         starts = [(named, self._nearest_start(named, declared_starts)) for named in given]
         for metric, start in declared_starts:
-            starts.append((self._intent | {"metric": metric, **start.settings}, start))
+            starts.append((remember(self._intent, {"metric": metric, **start.settings}), start))
         families: dict[Settings, Family] = {}
         for named, start in starts:
             if self._is_valid(named):
@@ -86,7 +86,7 @@ class Space:
             for direction, value in _rungs_beside(
                 self._ladder(settings, name), settings.value(name)
             ):
-                changed = named | {name: "all" if value is None else value}
+                changed = remember(named, {name: "all" if value is None else value})
                 if self._is_valid(changed):
                     yield Move(name, direction), changed
 

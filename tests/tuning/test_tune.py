@@ -15,7 +15,6 @@ from cfdb.models import fitting
 from cfdb.models.choosing import remember, resolve
 from cfdb.models.kind import Start, kinds
 from cfdb.models.tasks import TASKS
-from cfdb.models.training import Training
 from cfdb.tuning import clock
 from cfdb.tuning.folds import Folds, Score, sampled
 from cfdb.tuning.space import Space
@@ -50,7 +49,7 @@ def store(tmp_path):
 
 def dataset_of(db):
     with db._file.reading() as connection:
-        return read_dataset(connection, [], threads=1)
+        return read_dataset(connection, [None], threads=1)
 
 
 @pytest.fixture
@@ -91,15 +90,31 @@ def test_the_winner_is_built_and_scores_what_the_leaderboard_says(db, monkeypatc
         *(("store", "ndcg", task) for task in TASKS),
     ],
 )
-def test_every_step_from_every_start_is_a_valid_model_of_the_task(request, data, goal, task):
-    interactions = dataset_of(request.getfixturevalue(data)).interactions
-    space = Space(Training(interactions, Workers(1)), goal, {"task": task})
+def test_every_rung_of_every_ladder_is_a_model_of_the_task_that_scores(request, data, goal, task):
+    dataset = dataset_of(request.getfixturevalue(data))
+    rules = checked_rules(10, None, 0)
+    planner = Planner(dataset.interactions, task, rules, Workers(1), dataset.unavailable)
+    folds = Folds(goal, list(planner.at_random().holdouts), dataset, 1)
+    space = Space(folds.holdouts[0].training, goal, {"task": task})
     for family in space.families():
-        steps = [
-            space.identity(remember({}, named)) for _, named in space.steps(family.start, family)
+        first = [space.identity(named) for _, named in space.steps(family.start, family)]
+        assert len(set(first)) == len(first) > 0
+        for named in rungs_from_the_start(space, family):
+            settings = space.settings(named)
+            assert settings.task == task
+            # A trial is what the same settings would be as typed: 1 is the number 1.0.
+            assert repr(settings) == repr(space.settings(remember({}, named)))
+            assert np.isfinite(folds.score(0, settings, folds.neighbors(0, settings)).values).all()
+
+
+def rungs_from_the_start(space, family):
+    """Each setting by itself, moved step by step to both ends of its ladder."""
+    steps = list(space.steps(family.start, family))
+    for move, named in steps:
+        steps += [
+            step for step in space.steps(named, family) if step[0] == move and step not in steps
         ]
-        assert len(set(steps)) == len(steps) > 0
-        assert {settings.task for settings in steps} == {task}
+    return [family.start, *(named for _, named in steps)]
 
 
 def test_the_present_settings_compete(db, pretend):
