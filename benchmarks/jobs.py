@@ -11,6 +11,7 @@ from benchmarks.datasets import SMALL, Datasets
 from benchmarks.harness import alone, faster, once, race, relative, run_cfdb, run_script
 from benchmarks.kernels import item_cosine
 
+_REFRESH_SECONDS = 30
 _BARE_LOAD = """
 import duckdb, sys
 with duckdb.connect(sys.argv[1]) as connection:
@@ -44,11 +45,16 @@ def jobs(data: Datasets) -> None:
             "`recommender()`": db.recommender,
             "`predict_many` of 100,000 pairs": partial(db.predict_many, pairs),
             "`evaluate`, one cut": partial(db.evaluate, "default", cutoff=_late_date(db)),
-            "a refresh with `recency` off": partial(db.refresh, "timeless", recency="off"),
         }
         for task in ("next", "together", "again"):
             work[f"a refresh for the task `{task}`"] = partial(db.refresh, task, task=task)
-        refresh = once(partial(db.refresh, "default", force=True)).seconds
+        refreshes = {
+            recency: partial(db.refresh, "default", recency=recency, force=True)
+            for recency in ("off", "on")
+        }
+        timeless, refresh = (each.seconds for each in race(refreshes, _REFRESH_SECONDS).values())
+        if name != SMALL:
+            relative("a refresh", refresh, "one with `recency` off", timeless)
         for label, job in work.items():
             seconds = once(job).seconds
             if name != SMALL:

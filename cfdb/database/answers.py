@@ -17,9 +17,10 @@ from cfdb.store.quoting import literal
 if TYPE_CHECKING:
     import pyarrow as pa
 
-# Up to this many users, or pairs, SQL is faster than reading every history into memory.
+# Up to these sizes, SQL is faster than reading every history into memory.
 _FEW_USERS = 20
 _FEW_PAIRS = 20_000
+_FEW_RATINGS = 1_500_000  # for an audience, which weighs them all
 _MOST_NAMED = 5
 
 
@@ -161,8 +162,16 @@ class Answers(Handle[Table]):
 
     def audience(self, item: Any, n: int = DEFAULT_SIZE, model: str = DEFAULT_MODEL) -> Table:
         """The users likeliest to take an item: rank, user_id, score."""
-        item, more = as_id(item), Request(n).arguments()
-        return self._answer(call("audience", item, model=model, more=more), items=[item])
+        item, request = as_id(item), Request(n)
+        with self._file.reading() as connection:
+            [(ratings,)] = connection.execute("SELECT count(*) FROM ratings").fetchall()
+        if ratings <= _FEW_RATINGS:
+            query = call("audience", item, model=model, more=request.arguments())
+            return self._answer(query, items=[item])
+        from cfdb.jobs import batch
+
+        rows = batch.prospects(self._file, model, item, request.n)
+        return self._answer("FROM cfdb_rows", items=[item], cfdb_rows=rows)
 
     def explain(
         self, user: Any, item: Any, model: str = DEFAULT_MODEL, *, recent: Any = None

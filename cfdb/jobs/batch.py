@@ -1,4 +1,4 @@
-"""Lists for many users and predictions for many pairs, on the kernels, with the file closed."""
+"""Answers about many users or pairs, on the kernels, with the file closed."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from cfdb import progress
 from cfdb.errors import Error
 from cfdb.jobs.refresh import check_name
 from cfdb.kernels.threads import thread_count
+from cfdb.serving.audience import audience
 from cfdb.serving.catalogue import Catalogue
 from cfdb.serving.memory import LIST_ROWS, ModelInMemory
 from cfdb.serving.predictor import Predictor
@@ -17,6 +18,8 @@ from cfdb.store import models
 from cfdb.store.file import DatabaseFile
 from cfdb.store.quoting import literal
 from cfdb.store.snapshot import read_snapshot
+
+_AUDIENCE = pa.schema({"rank": pa.int64(), "user_id": pa.string(), "score": pa.float64()})
 
 
 class Batch(NamedTuple):
@@ -34,13 +37,16 @@ def lists(
 ) -> Batch:
     """The rows of some users' lists, or of everyone's."""
     threads = thread_count(threads)
-    with file.reading() as connection:
-        interactions, read = read_snapshot(connection, [model], threads)
-        erasures = models.erasures(connection)
-        catalogue = Catalogue(interactions.items, connection, file.reading, columns=None)
-    memory = ModelInMemory(read[model], interactions, catalogue)
+    memory, erasures = _in_memory(file, model, threads)
     batches = memory.lists(users, request.n, memory.limits(request), threads)
-    return Batch(pa.Table.from_batches(batches, LIST_ROWS), read[model].constants.seen, erasures)
+    return Batch(pa.Table.from_batches(batches, LIST_ROWS), memory.model.constants.seen, erasures)
+
+
+def prospects(file: DatabaseFile, model: str, item: str, n: int) -> pa.Table:
+    """The rows of an item's audience."""
+    memory, _ = _in_memory(file, model, thread_count())
+    found = enumerate(audience(memory, item, n), 1)
+    return pa.Table.from_pylist([{"rank": rank, **row._asdict()} for rank, row in found], _AUDIENCE)
 
 
 def predictions(file: DatabaseFile, name: str, pairs: pa.Table) -> pa.Table:
@@ -83,3 +89,12 @@ def store(file: DatabaseFile, model: str, name: str, request: Request, threads: 
                 FROM cfdb_rows
             """)
             return len(rows)
+
+
+def _in_memory(file: DatabaseFile, model: str, threads: int) -> tuple[ModelInMemory, int]:
+    """A model with every history, and how often users had been forgotten when they were read."""
+    with file.reading() as connection:
+        interactions, read = read_snapshot(connection, [model], threads)
+        erasures = models.erasures(connection)
+        catalogue = Catalogue(interactions.items, connection, file.reading, columns=None)
+    return ModelInMemory(read[model], interactions, catalogue), erasures

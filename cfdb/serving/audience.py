@@ -30,9 +30,7 @@ def audience(memory: ModelInMemory, item: str, n: int) -> list[Prospect]:
             user: at for at, user in enumerate(newcomers, len(model.users))
         }
         for user, (_, (own, _)) in overlaid.items():
-            parts[:, codes[user]] = _parts(model, candidate, np.array([0, len(own.items)]), own)[
-                :, 0
-            ]
+            parts[:, [codes[user]]] = _parts(model, candidate, np.array([0, len(own.items)]), own)
     totals, masses, for_item, is_hidden = parts
     if model.settings.by == "user":
         table = model.neighbors.similarities
@@ -52,15 +50,18 @@ def audience(memory: ModelInMemory, item: str, n: int) -> list[Prospect]:
 
 def _parts(model: Model, candidate: int, starts: np.ndarray, own: Own) -> np.ndarray:
     """By user: their own items' sum, all their evidence, that for the item, and if it is seen."""
-    rows, is_it = Rows(starts, own.items, own.weights, len(model.items)), own.items == candidate
-    for_item = rows.totals(own.weights * is_it)
-    totals = rows.totals(own.weights * model.terms.repeat[candidate] * is_it)
+    rows = Rows(starts, own.items, own.weights, len(model.items))
+    totals, masses, for_item, is_hidden = parts = np.zeros((4, len(rows)))
+    masses[:] = rows.totals(np.abs(own.weights))
+    places = np.flatnonzero(own.items == candidate)
+    owners = np.searchsorted(starts, places, side="right") - 1
+    for_item[owners], is_hidden[owners] = own.weights[places], own.standings[places] != OPEN
+    totals[owners] = own.weights[places] * model.terms.repeat[candidate]
     if model.settings.by == "item":
         totals += _sums(rows, *links_to(model, candidate)[:2], own.weights)
         if model.constants.has_content:
             totals += _sums(rows, *content_links_to(model, candidate), own.unfaded)
-    is_hidden = rows.totals(is_it & (own.standings != OPEN))
-    return np.array([totals, rows.totals(np.abs(own.weights)), for_item, is_hidden])
+    return parts
 
 
 def _sums(rows: Rows, items: np.ndarray, strengths: np.ndarray, weights: np.ndarray) -> np.ndarray:

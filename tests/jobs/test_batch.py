@@ -37,6 +37,18 @@ def test_many_pairs_are_refused_by_a_model_that_only_ranks(rated, monkeypatch):
         rated.predict_many(pd.DataFrame({"user": [1], "item": [2]}))
 
 
+@pytest.mark.parametrize("settings", [{}, {"by": "user"}, {"task": "again"}])
+def test_the_audience_in_a_large_file_is_found_as_in_a_small_one(rated, settings, monkeypatch):
+    rated.refresh(**settings)
+    rated.rate("late", 3, 5)
+    rated.rate("late", "just added", 5)
+    in_sql = {item: rated.audience(item, 50) for item in (7, "just added", "unknown")}
+    assert len(in_sql[7])
+    monkeypatch.setattr(answers, "_FEW_RATINGS", 0)
+    for item, expected in in_sql.items():
+        pd.testing.assert_frame_equal(rated.audience(item, 50), expected, check_dtype=item == 7)
+
+
 def test_ids_whose_hashes_are_equal_are_hashed_another_way(rated, monkeypatch):
     rated.refresh()
     usual, attempts = rated.recommend_many(), []
