@@ -19,7 +19,7 @@ from cfdb.kernels.threads import run_all
 from cfdb.store import schema
 from cfdb.store.engine import Connection
 
-_SLICE_ROWS = 3_000_000
+_SLICE_ROWS = 1_000_000
 _BATCH_ROWS = 250_000
 
 
