@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any, NamedTuple
 
 from cfdb.domains import Domain, column_names, number, on_or_off, one_of, whole
@@ -22,7 +23,8 @@ def setting(default: Any, domain: Domain, meaning: str, tune: Sequence[Any] = ()
     return field(default=default, metadata={"setting": Setting(domain, meaning, tune)})
 
 
-def declared(holder: Any) -> dict[str, Setting]:
+@cache
+def declared(holder: type) -> dict[str, Setting]:
     """The settings that a dataclass declares, by name."""
     return {each.name: each.metadata["setting"] for each in fields(holder) if each.metadata}
 
@@ -130,7 +132,7 @@ class Settings:
         return getattr(self if name in COMMON else self.parameters, name)
 
     def as_dict(self) -> dict[str, Any]:
-        return {name: self.value(name) for name in (*COMMON, *declared(self.parameters))}
+        return {name: self.value(name) for name in (*COMMON, *declared(type(self.parameters)))}
 
     @property
     def reads_backwards(self) -> bool:

@@ -1,7 +1,7 @@
 """Lists from a model in memory, by code: the same lists that sql/ gives."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -77,6 +77,7 @@ class Ranker:
         self._everyone = Everyone(self.sources, starts, self._all_own)
         self.scoring = scoring = _scoring(model, links, None, interactions.threads)
         self._space = per_thread(lambda: Space.of(scoring))
+        self._reused_list = per_thread(lambda: lru_cache(1)(_empty_list))
         self._rank_user: Callable[..., int] | None = None
 
     @cached_property
@@ -100,8 +101,10 @@ class Ranker:
             allowed, allowed_new = allowed & ~is_new, allowed & is_new
         scores_new = request.new > 0 or request.names_items
         hidden_from = BARRED if request.include_seen else SEEN
-        flags = request.new, scores_new, hidden_from, request.fill
-        return Limits(allowed, allowed_new, *flags, *(groups or _NO_GROUPS))
+        members, room = groups or _NO_GROUPS
+        return Limits(
+            allowed, allowed_new, request.new, scores_new, hidden_from, request.fill, members, room
+        )
 
     def profile(self, user: int) -> Profile:
         part = slice(self._bounds[user], self._bounds[user + 1])
@@ -110,7 +113,7 @@ class Ranker:
         return Profile(own, self.history.pairs.value[part])
 
     def for_user(self, user: int, n: int, limits: Limits, profile: Profile | None = None) -> Ranked:
-        """One list. `profile` stands in for the user's stored one."""
+        """One list, which this thread's next may overwrite. `profile` replaces the stored one."""
         if profile is None and self.model.settings.rank_by == "evidence":
             return self._for_stored_user(user, min(n, len(limits.allowed)), limits)
         own, values = profile or self.profile(user)
@@ -137,7 +140,7 @@ class Ranker:
     ) -> Ranked:
         """One list, from weighted rows of a scoring's links."""
         n = min(n, len(limits.allowed))
-        ranked = Ranked(np.empty(n, np.int32), np.empty(n), np.empty(n, np.int8))
+        ranked = _empty_list(n)
         count = rank_one(scoring, _private(limits), self._space(), sources, weights, own, ranked)
         return ranked if count == n else Ranked(*(column[:count] for column in ranked))
 
@@ -178,7 +181,7 @@ class Ranker:
 
     def _for_stored_user(self, user: int, n: int, limits: Limits) -> Ranked:
         """The usual request, whose arguments always have the same types."""
-        ranked = Ranked(np.empty(n, np.int32), np.empty(n), np.empty(n, np.int8))
+        ranked = self._reused_list()(n)
         arguments = self.scoring, _private(limits), self._space(), self._everyone, user, ranked
         if self._rank_user is None:
             self._rank_user = specialised(rank_user, *arguments)
@@ -203,6 +206,10 @@ def put_list(rows: Ranked | Block, at: int, one: Ranked) -> int:
     for column, values in zip(rows, one, strict=False):
         column[at, : len(values)] = values
     return len(one.items)
+
+
+def _empty_list(n: int) -> Ranked:
+    return Ranked(np.empty(n, np.int32), np.empty(n), np.empty(n, np.int8))
 
 
 def _private(limits: Limits) -> Limits:

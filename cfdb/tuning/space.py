@@ -109,7 +109,7 @@ class Space:
 
     def _nearest_start(self, named: Named, starts: Sequence[tuple[str, Start]]) -> Start:
         settings = self.settings(named)
-        of_any_kind = Start({}, " ".join([*declared(settings.parameters), "k", "shrink"]))
+        of_any_kind = Start({}, " ".join([*declared(type(settings.parameters)), "k", "shrink"]))
         return next((start for metric, start in starts if metric == settings.metric), of_any_kind)
 
     def _varied(self, start: Start) -> list[str]:
@@ -131,7 +131,7 @@ class Space:
     def _ladder(self, settings: Settings, name: str) -> Sequence[Any]:
         if name in self._own_ladders:
             return self._own_ladders[name]
-        return (COMMON | declared(settings.parameters))[name].tune
+        return (COMMON | declared(type(settings.parameters)))[name].tune
 
     def _ladders_of_data(self) -> Mapping[str, Sequence[Any]]:
         history = self._training.history
