@@ -24,7 +24,7 @@ def setting(default: Any, domain: Domain, meaning: str, tune: Sequence[Any] = ()
 
 
 @cache
-def declared(holder: type) -> dict[str, Setting]:
+def declared(holder: Any) -> dict[str, Setting]:
     """The settings that a dataclass declares, by name."""
     return {each.name: each.metadata["setting"] for each in fields(holder) if each.metadata}
 
@@ -132,7 +132,7 @@ class Settings:
         return getattr(self if name in COMMON else self.parameters, name)
 
     def as_dict(self) -> dict[str, Any]:
-        return {name: self.value(name) for name in (*COMMON, *declared(type(self.parameters)))}
+        return {name: self.value(name) for name in (*COMMON, *declared(self.parameters.__class__))}
 
     @property
     def reads_backwards(self) -> bool:

@@ -109,7 +109,8 @@ class Space:
 
     def _nearest_start(self, named: Named, starts: Sequence[tuple[str, Start]]) -> Start:
         settings = self.settings(named)
-        of_any_kind = Start({}, " ".join([*declared(type(settings.parameters)), "k", "shrink"]))
+        parameters = declared(kinds()[settings.metric].Parameters)
+        of_any_kind = Start({}, " ".join([*parameters, "k", "shrink"]))
         return next((start for metric, start in starts if metric == settings.metric), of_any_kind)
 
     def _varied(self, start: Start) -> list[str]:
@@ -131,7 +132,7 @@ class Space:
     def _ladder(self, settings: Settings, name: str) -> Sequence[Any]:
         if name in self._own_ladders:
             return self._own_ladders[name]
-        return (COMMON | declared(type(settings.parameters)))[name].tune
+        return (COMMON | declared(kinds()[settings.metric].Parameters))[name].tune
 
     def _ladders_of_data(self) -> Mapping[str, Sequence[Any]]:
         history = self._training.history
