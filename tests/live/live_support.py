@@ -6,8 +6,12 @@ from contextlib import contextmanager
 from pytest import approx
 
 _HOLDER = """
-import duckdb, sys
-connection = duckdb.connect(sys.argv[1], read_only=sys.argv[2] == "True")
+import contextlib, duckdb, sys, time
+connection, deadline = None, time.monotonic() + 60
+while connection is None:  # A recorder's thread may be taking its turn.
+    assert time.monotonic() < deadline
+    with contextlib.suppress(duckdb.IOException):
+        connection = duckdb.connect(sys.argv[1], read_only=sys.argv[2] == "True")
 print(flush=True)
 sys.stdin.read()
 """
