@@ -131,8 +131,13 @@ class Settings:
         """A setting, or a parameter of the kind."""
         return getattr(self if name in COMMON else self.parameters, name)
 
+    @property
+    def of_kind(self) -> dict[str, Setting]:
+        """The declarations of the kind's own parameters."""
+        return declared(self.parameters.__class__)
+
     def as_dict(self) -> dict[str, Any]:
-        return {name: self.value(name) for name in (*COMMON, *declared(self.parameters.__class__))}
+        return {name: self.value(name) for name in (*COMMON, *self.of_kind)}
 
     @property
     def reads_backwards(self) -> bool:

@@ -51,8 +51,7 @@ def audience(memory: ModelInMemory, item: str, n: int) -> list[Prospect]:
 def _parts(model: Model, candidate: int, starts: np.ndarray, own: Own) -> np.ndarray:
     """By user: their own items' sum, all their evidence, that for the item, and if it is seen."""
     rows = Rows(starts, own.items, own.weights, len(model.items))
-    totals, masses, for_item, is_hidden = parts = np.zeros((4, len(rows)))
-    masses[:] = rows.totals(np.abs(own.weights))
+    totals, for_item, is_hidden = np.zeros((3, len(rows)))
     places = np.flatnonzero(own.items == candidate)
     owners = np.searchsorted(starts, places, side="right") - 1
     for_item[owners], is_hidden[owners] = own.weights[places], own.standings[places] != OPEN
@@ -61,7 +60,7 @@ def _parts(model: Model, candidate: int, starts: np.ndarray, own: Own) -> np.nda
         totals += _sums(rows, *links_to(model, candidate)[:2], own.weights)
         if model.constants.has_content:
             totals += _sums(rows, *content_links_to(model, candidate), own.unfaded)
-    return parts
+    return np.array([totals, rows.totals(np.abs(own.weights)), for_item, is_hidden])
 
 
 def _sums(rows: Rows, items: np.ndarray, strengths: np.ndarray, weights: np.ndarray) -> np.ndarray:

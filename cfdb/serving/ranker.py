@@ -77,6 +77,7 @@ class Ranker:
         self._everyone = Everyone(self.sources, starts, self._all_own)
         self.scoring = scoring = _scoring(model, links, None, interactions.threads)
         self._space = per_thread(lambda: Space.of(scoring))
+        # New arrays would be a twentieth of the usual request's time.
         self._reused_list = per_thread(lambda: lru_cache(1)(_empty_list))
         self._rank_user: Callable[..., int] | None = None
 

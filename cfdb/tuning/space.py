@@ -109,8 +109,7 @@ class Space:
 
     def _nearest_start(self, named: Named, starts: Sequence[tuple[str, Start]]) -> Start:
         settings = self.settings(named)
-        parameters = declared(kinds()[settings.metric].Parameters)
-        of_any_kind = Start({}, " ".join([*parameters, "k", "shrink"]))
+        of_any_kind = Start({}, " ".join([*settings.of_kind, "k", "shrink"]))
         return next((start for metric, start in starts if metric == settings.metric), of_any_kind)
 
     def _varied(self, start: Start) -> list[str]:
@@ -132,7 +131,7 @@ class Space:
     def _ladder(self, settings: Settings, name: str) -> Sequence[Any]:
         if name in self._own_ladders:
             return self._own_ladders[name]
-        return (COMMON | declared(kinds()[settings.metric].Parameters))[name].tune
+        return (COMMON | settings.of_kind)[name].tune
 
     def _ladders_of_data(self) -> Mapping[str, Sequence[Any]]:
         history = self._training.history
