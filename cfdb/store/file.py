@@ -20,6 +20,7 @@ from cfdb.store import (
     draining,
     event_log,
     locks,
+    mending,
     private_copy,
     replacing,
     schema,
@@ -215,6 +216,9 @@ class DatabaseFile:
         if create and not path.exists():
             return held.enter_context(_created(path))
         self._require(path)  # DuckDB would make a file that was deleted during the wait.
+        # A log that is left over tells of a kill, and a writer then looks as a reader first.
+        if not write and log_of(path).exists() and is_writable(path):
+            mending.mend(path)
         return _connect(held, path, write)
 
 

@@ -1,0 +1,67 @@
+"""A kill can cut short the write of a block, since DuckDB writes metadata over itself."""
+
+import duckdb
+import pandas as pd
+import pytest
+
+import cfdb
+from cfdb.store.replacing import log_of
+
+HEADER, BLOCK, PAGE = 12_288, 262_144, 4_096
+
+
+def metadata_places(path):
+    with duckdb.connect(path, read_only=True) as connection:
+        blocks = connection.sql("SELECT block_id FROM pragma_metadata_info()").fetchall()
+    return [HEADER + block * BLOCK for (block,) in blocks]
+
+
+def torn_states(db):
+    """A committed row's log, and each file that a kill in the checkpoint after it could leave."""
+    places, before = metadata_places(db.path), db.path.read_bytes()
+    with duckdb.connect(db.path) as connection:
+        connection.execute("INSERT INTO ratings (user_id, item_id, rating) VALUES ('last', 'A', 1)")
+        log = log_of(db.path).read_bytes()
+    after = db.path.read_bytes()
+    files = [before[:at] + after[at : at + PAGE] + before[at + PAGE :] for at in places]
+    return log, [file for file in files if file != before]
+
+
+def flipped(data, at):
+    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+
+
+@pytest.mark.parametrize("first_call", ["status", "refresh", "rate"])
+def test_a_half_written_block_of_metadata_loses_nothing(shop, first_call):
+    shop.rate("u5", "C")
+    rows, listed = len(shop.sql("FROM ratings")), shop.recommend("u5")
+    log, files = torn_states(shop)
+    assert files
+    for file in files:
+        shop.path.write_bytes(file)
+        log_of(shop.path).write_bytes(log)
+        getattr(shop, first_call)(*("other", "A") * (first_call == "rate"))
+        assert len(shop.sql("FROM ratings WHERE user_id <> 'other'")) == rows + 1
+        if first_call != "refresh":
+            pd.testing.assert_frame_equal(shop.recommend("u5"), listed)
+
+
+def test_damage_with_no_sign_of_a_kill_is_left_as_it_is(shop):
+    data = shop.path.read_bytes()
+    for at in metadata_places(shop.path):
+        data = flipped(data, at)
+    shop.path.write_bytes(data)
+    with pytest.raises(cfdb.Error, match="checksum"):
+        shop.status()
+    assert shop.path.read_bytes() == data
+
+
+def test_damaged_rows_are_not_passed_off_as_whole_after_a_kill(shop):
+    data, spared = shop.path.read_bytes(), metadata_places(shop.path)
+    for at in set(range(HEADER, len(data), BLOCK)) - set(spared):
+        data = flipped(data, at + 100)
+    shop.path.write_bytes(data)
+    log_of(shop.path).touch()
+    with pytest.raises(cfdb.Error, match="checksum"):
+        shop.sql("FROM ratings")
+    assert shop.path.read_bytes() == data
