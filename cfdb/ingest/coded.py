@@ -70,6 +70,8 @@ class Coded:
 
     def counts(self, rows: np.ndarray) -> np.ndarray:
         """For each value, how many of the flagged rows hold it."""
+        if len(self.values) == 1:
+            return np.array([np.count_nonzero(rows)])
         return np.bincount(self.codes if rows.all() else self.codes[rows], None, len(self.values))
 
     def cell(self, row: int) -> str:

@@ -19,7 +19,7 @@ _SLACK = 1 - 1e-6
 # A round ends by this multiple of the slot where it starts, so that the bar rises early.
 _ROUND_GROWTH = 2
 # Going over a link again costs as much as scanning this many sums.
-_REVISIT_COST = 4
+_REVISIT_COST = 12
 _ROWS_AHEAD = 3
 _LINKS_AHEAD = 112
 _LINKS_PER_LINE = 16
@@ -93,7 +93,7 @@ def find_best(
         if visits * _REVISIT_COST < stop - start and headroom < _bar(heap) * share:
             _offer_linked(tiers, links, query, wanted, first, last, share, headroom, sums, heap)
         else:
-            _offer_all(tiers, query, wanted, start, stop, share, sums, heap)
+            _offer_all(tiers, query, wanted, start, stop, share, headroom, sums, heap)
         first = last
     return _sort(heap)
 
@@ -182,19 +182,22 @@ def _offer_all(
     start: int,
     stop: int,
     share: float,
+    headroom: float,
     sums: np.ndarray,
     heap: Heap,
 ) -> None:
     """Offer every item from the slot `start` to `stop`, and clear the sums."""
-    for at in range(stop - start):
-        sums[at] = _score(tiers, query, uintp(start + at), sums[at])
-    for block in range(0, stop - start, BLOCK):
-        leaders = mask_at_least(sums, block, _bar(heap) * share)
+    for block in range(uintp(0), uintp(stop - start), uintp(BLOCK)):
+        least = _bar(heap) * share - headroom
+        lift = tiers.block_lift[(uintp(start) + block) // uintp(BLOCK)]
+        leaders = mask_at_least(sums, block, least / lift if least > 0 else -np.inf)
         while leaders:
-            at = uintp(block + lowest_bit(leaders))
+            at = block + uintp(lowest_bit(leaders))
             leaders &= leaders - 1
-            _offer(tiers, query, wanted, uintp(start) + at, sums[at], heap)
-    clear(sums[: stop - start])
+            slot = uintp(start) + at
+            _offer(tiers, query, wanted, slot, _score(tiers, query, slot, sums[at]), heap)
+        for at in range(uintp(BLOCK)):
+            sums[block + at] = 0
 
 
 @inlined
