@@ -39,7 +39,7 @@ cfdb_if_suited(model_name, 'any', prefix || '_by_' || cfdb_model_by(model_name))
 
 -- One model's rows. `id_kind` is 'item' or 'user'.
 CREATE OR REPLACE MACRO cfdb_ids_of(model_name, id_kind) AS TABLE
-SELECT code, id, bias, lift, hot, floor, is_new FROM main.cfdb_ids
+SELECT code, id, bias, lift, hot, floor, is_new, size_tilt, recency_tilt FROM main.cfdb_ids
 WHERE model_id = cfdb_model_id(model_name) AND kind = id_kind;
 
 CREATE OR REPLACE MACRO cfdb_code_of(model_name, id_kind, given_id) AS TABLE

@@ -36,11 +36,14 @@ class Tiers(NamedTuple):
     edges: np.ndarray  # the first slot of each tier, and then the end
     usual: int  # how many tiers come before those of the items that are kept apart
     slot_of: np.ndarray  # by item
-    items: np.ndarray  # by slot, like the next two. A spare slot scores nothing.
+    items: np.ndarray  # by slot, like the next three. A spare slot scores nothing.
     lift: np.ndarray
     floor: np.ndarray
+    tilts: np.ndarray  # a row for each slot
     block_lift: np.ndarray  # the largest of each block
     tier_floor: np.ndarray  # the largest of each tier
+    least_tilts: np.ndarray  # a row for each tier, like the next
+    most_tilts: np.ndarray
 
 
 class TieredLinks(NamedTuple):
@@ -68,6 +71,7 @@ def deal_tiers(
     weights: Sequence[float],
     lift: np.ndarray,
     floor: np.ndarray,
+    tilts: np.ndarray,
     apart: np.ndarray,
 ) -> Tiers:
     """Deal items by the weighted total of their links. Those `apart` get tiers of their own."""
@@ -93,9 +97,21 @@ def deal_tiers(
     slot_of, items = np.empty(len(lift), np.uint32), np.zeros(edges[-1], np.int32)
     slot_of[order], items[slots] = slots, order
     slot_lift, slot_floor = np.zeros((2, edges[-1]))
-    slot_lift[slot_of], slot_floor[slot_of] = lift, floor
-    maxima = slot_lift.reshape(-1, BLOCK).max(1), np.maximum.reduceat(slot_floor, edges[:-1])
-    return Tiers(edges, len(usual_edges) - 1, slot_of, items, slot_lift, slot_floor, *maxima)
+    slot_tilts = np.zeros((edges[-1], tilts.shape[1]))
+    slot_lift[slot_of], slot_floor[slot_of], slot_tilts[slot_of] = lift, floor, tilts
+    return Tiers(
+        edges=edges,
+        usual=len(usual_edges) - 1,
+        slot_of=slot_of,
+        items=items,
+        lift=slot_lift,
+        floor=slot_floor,
+        tilts=slot_tilts,
+        block_lift=slot_lift.reshape(-1, BLOCK).max(1),
+        tier_floor=np.maximum.reduceat(slot_floor, edges[:-1]),
+        least_tilts=np.minimum.reduceat(slot_tilts, edges[:-1]),
+        most_tilts=np.maximum.reduceat(slot_tilts, edges[:-1]),
+    )
 
 
 def tier_maxima(tiers: Tiers, by_item: np.ndarray) -> np.ndarray:

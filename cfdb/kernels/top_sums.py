@@ -26,11 +26,12 @@ _LINKS_PER_LINE = 16
 
 
 class Query(NamedTuple):
-    """An item scores its lift × Σ weight × link, over these rows, + floor_weight × its floor."""
+    """An item scores (lift × Σ weight × link + floor_weight × floor) × exp(Σ trait × tilt)."""
 
     rows: np.ndarray
     weights: np.ndarray
     floor_weight: float
+    traits: np.ndarray
 
 
 class Filter(NamedTuple):
@@ -81,14 +82,16 @@ def find_best(
             first += 1
             continue
         reach = min(_ROUND_GROWTH * edges[first], edges[first] + len(sums))
-        last, floor, ceiling = first + 1, tiers.tier_floor[first], wanted.ceilings[first]
+        last, floor = first + 1, tiers.tier_floor[first]
+        ceiling = _ceiling(tiers, query, wanted, first)
         while last < len(bounds) and edges[last + 1] <= reach and bounds[last] >= bar:
-            floor, ceiling = max(floor, tiers.tier_floor[last]), max(ceiling, wanted.ceilings[last])
+            floor = max(floor, tiers.tier_floor[last])
+            ceiling = max(ceiling, _ceiling(tiers, query, wanted, last))
             last += 1
         start, stop = edges[first], edges[last]
         visits = _add_links(links, query, first, last, start, sums)
         # An item must reach this share of the bar before it is multiplied.
-        share, headroom = _SLACK / (ceiling * wanted.most_scale), query.floor_weight * floor
+        share, headroom = _SLACK / ceiling, query.floor_weight * floor
         # Going back over the links misses items without any, so the floor must not suffice.
         if visits * _REVISIT_COST < stop - start and headroom < _bar(heap) * share:
             _offer_linked(tiers, links, query, wanted, first, last, share, headroom, sums, heap)
@@ -110,7 +113,24 @@ def _bound_tiers(
         for tier in range(len(bounds)):
             bounds[tier] += weight * links.peaks[uintp(row), tier]
     for tier in range(len(bounds)):
-        bounds[tier] *= wanted.ceilings[tier] * wanted.most_scale
+        bounds[tier] *= _ceiling(tiers, query, wanted, tier)
+
+
+@inlined
+def _ceiling(tiers: Tiers, query: Query, wanted: Filter, tier: int) -> float:
+    """The most that the sum of any item of a tier is multiplied by."""
+    power = 0.0
+    for at, trait in enumerate(query.traits):
+        power += max(trait * tiers.least_tilts[tier, at], trait * tiers.most_tilts[tier, at])
+    return wanted.ceilings[tier] * wanted.most_scale * (np.exp(power) if power else 1.0)
+
+
+@inlined
+def suit(tiers: Tiers, query: Query, slot: int) -> float:
+    power = 0.0
+    for at, trait in enumerate(query.traits):
+        power += trait * tiers.tilts[slot, at]
+    return np.exp(power) if power else 1.0
 
 
 @inlined
@@ -211,6 +231,7 @@ def _offer(tiers: Tiers, query: Query, wanted: Filter, slot: int, score: float, 
     if score <= (query.floor_weight * tiers.floor[slot] if wanted.needs_links else 0):
         return
     item = tiers.items[slot]
+    score *= suit(tiers, query, slot)
     if len(wanted.boost):
         score *= wanted.boost[uintp(item)]
     score *= wanted.scales[uintp(item)]

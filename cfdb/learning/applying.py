@@ -4,7 +4,7 @@ The score keeps the scale of the metric's similarities, so that a named `prior` 
 links by content, count as much as they do in a hand-set model.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from cfdb.interactions.timeline import HOUR
 from cfdb.learning.choices import MOST_MASS, Weights
 from cfdb.learning.one_table import merged
 from cfdb.learning.parts import CLOSEST, NEIGHBORS, OWN, Parts, Reading, table_names
-from cfdb.models.constants import Fade, Mix
+from cfdb.models.constants import Fade, Mix, Trait
 from cfdb.models.model import ItemTerms, Model, SignalLinks
 from cfdb.models.sparse_products import first_entries
 
@@ -98,6 +98,16 @@ def learnt_model(
         most_mass=MOST_MASS if trust.floor else model.constants.most_mass,
     )
     return replace(model, signals=tuple(tables), terms=terms, constants=constants)
+
+
+def with_tilts(model: Model, parts: Parts, tilts: Mapping[Trait, np.ndarray]) -> Model:
+    """`tilts` has each trait's weights of the features. An item without events suits all alike."""
+    columns, added = {}, len(model.items) - parts.items
+    for trait, weights in tilts.items():
+        by_item = np.pad(parts.features @ weights, (0, added))
+        columns[f"{trait.name}_tilt"] = _rounded(by_item * ~model.terms.is_new)
+    constants = replace(model.constants, traits=tuple(tilts))
+    return replace(model, terms=model.terms._replace(**columns), constants=constants)
 
 
 def with_variety(model: Model) -> Model:

@@ -13,20 +13,22 @@ from cfdb.kernels.workers import strips
 from cfdb.learning.parts import Parts, table_names
 from cfdb.scoring.evidence import OPEN, Evidence
 
-CANDIDATES = 150
+CANDIDATES = 300
 # The floor does not grow with a history, so popularity counts most where least else is known.
 MOST_MASS = 1.0
 _CASES_PER_BLOCK = 64
 
 
 class Weights(NamedTuple):
-    """score = exp(features · factors) · (Σ links · sums + floor · mass · popularity^floor_power)
+    """score = factor · (Σ links · sums + floor · mass · popularity^floor_power)
+    factor = exp(features · (factors + Σ traits · tilts))
 
     Each table is taken at the scale where a usual item's best link is 1.
     """
 
     links: np.ndarray  # tables × fades
     factors: np.ndarray
+    tilts: np.ndarray  # traits × features
     floor: float
     floor_power: float
 
@@ -36,6 +38,7 @@ class Choices(NamedTuple):
 
     sums: np.ndarray  # tables × fades × cases × candidates
     masses: np.ndarray  # by case
+    totals: np.ndarray  # cases × fades: the sum of the positive evidence
     items: np.ndarray  # cases × candidates, like the next two
     is_open: np.ndarray  # A small catalogue has too few items to fill every place.
     wanted: np.ndarray
@@ -50,8 +53,8 @@ def choices_of(parts: Parts, evidence: Evidence, wanted: csr_array, start: Weigh
     # Sums are rounded as they are added, so their order must not follow the source's.
     order = np.lexsort((evidence.items, owners))
     items, weights, standing = (column[order] for column in evidence[1:])
-    masses = np.bincount(owners, np.maximum(weights[:, 0], 0), cases)
-    masses = np.minimum(masses, MOST_MASS).astype(np.float32)
+    totals = np.column_stack([np.bincount(owners, each, cases) for each in weights.clip(0).T])
+    masses = np.minimum(totals[:, 0], MOST_MASS).astype(np.float32)
     links = [parts.links(name) for name in table_names()]
     scales = np.array([parts.scale(table) for table in links], np.float32)
     tables = [kernel_arrays(table.astype(np.float32, copy=False)) for table in links]
@@ -71,15 +74,16 @@ def choices_of(parts: Parts, evidence: Evidence, wanted: csr_array, start: Weigh
         best = np.sort(np.argpartition(scores, -size)[:, -size:])
         is_open = np.take_along_axis(scores, best, axis=1) > -np.inf
         # A user who takes a hundred items teaches more than one who takes one, but not by so much.
-        totals = np.maximum(wanted[block].sum(axis=1), 1)[:, None]
+        taken = np.maximum(wanted[block].sum(axis=1), 1)[:, None]
         worth = is_open * np.take_along_axis(wanted[block].astype(np.float32).toarray(), best, 1)
-        worth /= np.maximum(np.sqrt(totals), totals / 4)
+        worth /= np.maximum(np.sqrt(taken), taken / 4)
         hits = np.flatnonzero(worth.any(axis=1) & (masses[block] > 0))
         sums = np.zeros((len(tables), weights.shape[1], len(hits), size), np.float32)
         places = np.full(parts.items, -1, np.int32)
         for table, out in zip(tables, sums, strict=True):
             _add_sums(starts, hits, items, weights, table, best, places, out)
-        return sums, masses[block][hits], best[hits], is_open[hits], worth[hits]
+        by_case = masses[block], totals[block], best, is_open, worth
+        return sums, *(column[hits] for column in by_case)
 
     blocks = workers.run("Trying the signals", of_block, strips(cases, _CASES_PER_BLOCK))
     sums, *by_case = zip(*blocks, strict=True)

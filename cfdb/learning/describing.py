@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from cfdb.learning.parts import CLOSEST, NEIGHBORS, OWN, Parts, Reading, feature_names, table_names
+from cfdb.models.constants import Trait
 from cfdb.models.model import Model
 from cfdb.progress import counted
 from cfdb.signals.signal import signals
@@ -20,6 +21,7 @@ _MEANINGS = {
     CLOSEST: "The nearest neighbours of what a visitor has just looked at, whatever the trends",
     _POPULAR: "What is popular, whoever the user is",
 }
+_TRAITS = {"size": "A long history favours", "recency": "Being active lately favours"}
 # A feature that changes a score by less than this share is not worth a row.
 _SLIGHT = 0.01
 
@@ -63,16 +65,28 @@ def of_links(
 
 
 def of_features(parts: Parts, factors: np.ndarray) -> list[Row]:
+    return _by_effect("item", parts, {"Rewards": factors})
+
+
+def of_tilts(parts: Parts, tilts: Mapping[Trait, np.ndarray]) -> list[Row]:
+    return _by_effect("user", parts, {_TRAITS[trait.name]: each for trait, each in tilts.items()})
+
+
+def _by_effect(part: str, parts: Parts, factors: Mapping[str, np.ndarray]) -> list[Row]:
     """A feature's effect is that of one standard deviation, among the items that people take."""
     spreads = np.sqrt(np.average(parts.features**2, axis=0, weights=parts.past.user_counts))
-    effects, meanings, weights = {}, {}, dict(zip(feature_names(), factors, strict=True))
-    for name, effect in zip(weights, spreads * factors, strict=True):
-        if abs(effect) >= _SLIGHT:
-            rewarded = signals()[name].meaning if effect > 0 else signals()[name].opposite
-            effects[name] = abs(effect)
-            meanings[name] = f"Rewards {rewarded}, by about {np.expm1(abs(effect)):.0%}"
-    rows = _ranked("item", effects, meanings)
-    return [row | {"weight": round(float(weights[row["name"]]), 4)} for row in rows]
+    found = []
+    for opening, weights in factors.items():
+        for name, spread, weight in zip(feature_names(), spreads, weights.tolist(), strict=True):
+            if (effect := abs(spread * weight)) >= _SLIGHT:
+                rewarded = signals()[name].meaning if weight > 0 else signals()[name].opposite
+                meaning = f"{opening} {rewarded}, by about {np.expm1(effect):.0%}"
+                found.append((effect, name, meaning, round(weight, 4)))
+    total = sum(effect for effect, *_ in found)
+    return [
+        _row(part, name, meaning, float(effect / total), weight)
+        for effect, name, meaning, weight in sorted(found, reverse=True)
+    ]
 
 
 def _signals_of(model: Model) -> list[str]:

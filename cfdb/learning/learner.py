@@ -9,13 +9,14 @@ from threadpoolctl import threadpool_limits
 
 from cfdb.kernels.workers import Workers
 from cfdb.learning import describing
-from cfdb.learning.applying import Trust, kept_shares, learnt_model, with_variety
+from cfdb.learning.applying import Trust, kept_shares, learnt_model, with_tilts, with_variety
 from cfdb.learning.choices import Choices, Weights, choices_of, joined
 from cfdb.learning.lessons import Hashed, Lesson, lessons_of
 from cfdb.learning.parts import (
     NEIGHBORS,
     OWN,
     Parts,
+    Reading,
     feature_names,
     now_of,
     readings_of,
@@ -24,11 +25,13 @@ from cfdb.learning.parts import (
 )
 from cfdb.learning.softmax import best_weights, shares_in_lists
 from cfdb.models import fitting
+from cfdb.models.constants import TRAIT_CUSHION, Trait
 from cfdb.models.model import Model
 from cfdb.models.settings import Settings
 from cfdb.models.tasks import TASKS
 from cfdb.models.training import Training
 from cfdb.scoring.evidence import evidence_of
+from cfdb.scoring.sum import trait_of
 from cfdb.signals.signal import Past, hashes_of, signals
 
 # Between these numbers of pairs, the hand-set weights give way to learnt ones.
@@ -45,6 +48,8 @@ _START_FLOOR, _START_FLOOR_POWER = 0.02, 0.5
 _LEAST_WEIGHT = 1e-6
 # The shares of tables and fades lean to being equal, as if by this many cases.
 _EQUAL_CASES = 10
+# Users who hardly differ in a trait are not to be told apart by it.
+_LEAST_SPREAD = 0.1
 
 
 class _Study(NamedTuple):
@@ -95,25 +100,30 @@ def _learnt(training: Training, hand_set: Model, trust: float) -> Model:
     study = training.shared("study", key, lambda: _study(training, settings))
     parts = Parts(Past(study.final, hand_set, study.log.users, study.log.items))
     readings = readings_of(hand_set, training.interactions)
-    start = _start(parts, [reading.start for reading in readings])
+    start = _start(parts, readings)
 
     lessons = [_choices(study.log, *lesson, hand_set, start) for lesson in study.lessons]
     choices = joined(lessons) if lessons else None
     lessons.clear()
-    weights = (
-        best_weights(choices, start, ties_of(readings), training.workers) if choices else start
-    )
-    shares, floor_share = shares_in_lists(choices, weights) if choices else (0, 0)
-    shares = shares + _EQUAL_CASES * start.links / start.links.sum()
+    cases = len(choices.masses) if choices else 0
+    weights, floor_share = start, 0.0
+    shares, traits = _EQUAL_CASES * start.links / start.links.sum(), tuple[Trait, ...]()
+    if choices and cases:
+        traits, of_cases = _traits(readings, choices.totals)
+        weights = best_weights(choices, of_cases, start, ties_of(readings), training.workers)
+        measured, floor_share = shares_in_lists(choices, of_cases, weights)
+        shares += measured
 
     free = (name not in settings.fixed for name in ("trend", "prior", "repeat"))
     trusts = Trust(trust, *(trust * is_free for is_free in free))
-    model = learnt_model(parts, readings, weights, shares, trusts)
+    tilts = dict(zip(traits, trusts.factor * weights.tilts, strict=False)) if trusts.factor else {}
+    model = with_tilts(learnt_model(parts, readings, weights, shares, trusts), parts, tilts)
     model = replace(model, constants=replace(model.constants, now=now_of(training.interactions)))
     rows = [
-        describing.origin(trust, len(choices.masses) if choices else 0),
+        describing.origin(trust, cases),
         *describing.of_links(model, readings, shares * kept_shares(shares), floor_share),
         *describing.of_features(parts, trusts.factor * weights.factors),
+        *describing.of_tilts(parts, tilts),
     ]
     return replace(model, weights=rows)
 
@@ -142,10 +152,22 @@ def _user_hashes(training: Training, settings: Settings, items: np.ndarray) -> n
     return np.add.reduceat(items[rows.item] + rows.time.view(np.uint64), rows.starts[:-2])
 
 
-def _start(parts: Parts, fades: list[float]) -> Weights:
+def _traits(readings: list[Reading], totals: np.ndarray) -> tuple[tuple[Trait, ...], np.ndarray]:
+    """The traits, by which a usual case has 0, and a column of the cases' values for each."""
+    traits, columns = [], []
+    for reading, total in zip(readings, totals.T, strict=True):
+        if reading.trait:
+            logs = np.log(TRAIT_CUSHION + total)
+            centre, spread = float(logs.mean()), float(np.hypot(logs.std(), _LEAST_SPREAD))
+            traits.append(Trait(reading.trait, reading.fade, centre, spread))
+            columns.append(trait_of(total, centre, spread))
+    return tuple(traits), np.column_stack(columns)
+
+
+def _start(parts: Parts, readings: list[Reading]) -> Weights:
     """Repeats and popularity count as much against the links as they do when set by hand."""
     model, names = parts.past.model, table_names()
-    unit = parts.scale(parts.links(NEIGHBORS))
+    fades, unit = [reading.start for reading in readings], parts.scale(parts.links(NEIGHBORS))
     own = parts.links(OWN)
     tables = (np.array(names) != OWN).astype(float)
     if model.settings.task != "discover":
@@ -155,7 +177,8 @@ def _start(parts: Parts, fades: list[float]) -> Weights:
     factors = np.array([signals()[name].start for name in feature_names()])
     usual_hot = np.average(model.terms.hot[: parts.items], weights=parts.past.user_counts)
     floor = _START_FLOOR + fades[0] * model.constants.floor_weight * usual_hot / unit
-    return Weights(np.outer(tables, fades), factors, floor, _START_FLOOR_POWER)
+    tilts = np.zeros((sum(bool(reading.trait) for reading in readings), len(factors)))
+    return Weights(np.outer(tables, fades), factors, tilts, floor, _START_FLOOR_POWER)
 
 
 def _choices(
@@ -170,4 +193,5 @@ def _choices(
     constants = replace(whole.constants, now=now_of(lesson.past))
     evidence = evidence_of(lesson.queries, settings, constants, [each.fade for each in readings])
     parts = Parts(Past(training, model, log.users, log.items))
-    return choices_of(parts, evidence, lesson.wanted, start)
+    choices = choices_of(parts, evidence, lesson.wanted, start)
+    return choices._replace(wanted=choices.wanted * np.float32(lesson.worth))

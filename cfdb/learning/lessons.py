@@ -20,6 +20,7 @@ from cfdb.signals.signal import lots_of
 # A lesson by time is judged on this share of the rows, and any other on this share of its kind.
 _WINDOW, _HELD_SHARE = 0.04, 0.12
 _MOST_CASES, _MOST_QUERY_ROWS = 1_500, 400_000
+_ENOUGH_CASES = 400  # in all lessons together
 # Of a sequence, so many last steps are held out, and so many before a step are given.
 _MOST_HELD_STEPS, _GIVEN_STEPS = 3, 50
 _LARGEST_CART = 3
@@ -51,23 +52,29 @@ class Lesson(NamedTuple):
     past: Interactions
     queries: Interactions  # a user for each case
     wanted: csr_array  # cases × items, from 0 to 1
+    worth: float
 
 
 def lessons_of(log: Hashed, settings: Settings, count: int) -> Iterator[Lesson]:
     """For `together`, the log has a user for each basket."""
     cases_of = {"next": _next_steps, "together": _rest_of_baskets}.get(settings.task, _later_items)
-    for is_past, is_held in _splits(log, settings, count):
+    cases = 0
+    for number, (is_past, is_held) in enumerate(_splits(log, settings, count)):
+        # Where few users come back, earlier stretches count too, as far as cases are lacking.
+        worth = 1 if number < count else 1 - cases / _ENOUGH_CASES
+        if worth <= 0:
+            return
         if is_held.any() and is_past[: log.rows.starts[-2]].any():
-            past = log.rows.where(is_past)
             queries, wanted = cases_of(log, settings, is_past, is_held)
+            cases += wanted.shape[0]
             if wanted.nnz:
-                yield Lesson(past, queries, wanted)
+                yield Lesson(log.rows.where(is_past), queries, wanted, worth)
 
 
 def _splits(log: Hashed, settings: Settings, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The rows of each past, and those that it is judged on."""
+    """The rows of each past, and those that it is judged on. By time, there are some to spare."""
     rows = log.rows
-    by_time = count if settings.recency == "on" and len(rows.timeline.sample) else 0
+    by_time = 2 * count if settings.recency == "on" and len(rows.timeline.sample) else 0
     if settings.task == "next":
         # A visit may be at any time, so the ends of old ones teach as much as the latest.
         by_time = min(by_time, 1)

@@ -39,6 +39,7 @@ class Reading(NamedTuple):
     start: float
     meaning: str
     group: int = 0  # All tables read one group's fades in the same mix, and so are served as one.
+    trait: str = ""  # the name of the trait that its total gives, if any
 
 
 def readings_of(model: Model, rows: Interactions) -> list[Reading]:
@@ -72,7 +73,9 @@ def readings_of(model: Model, rows: Interactions) -> list[Reading]:
         times = rows.timeline.sample
         span = now_of(rows) - int(times[int((1 - _RECENT_SHARE) * len(times))]) if len(times) else 0
         recent = Fade("time", float(max(span, _SHORTEST_RECENT)), norm=1, cushion=1)
-        readings.append(Reading("recent", recent, 1, "What the user has done lately"))
+        meaning = "What the user has done lately"
+        readings.append(Reading("recent", recent, 1, meaning, trait="recency"))
+    readings[0] = readings[0]._replace(trait="size")
     return readings[:1] if "fade" in model.settings.fixed else readings
 
 

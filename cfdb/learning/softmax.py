@@ -2,8 +2,8 @@
 
     loss = −Σ wanted · log(p + luck)  +  ½ Σ pull · (parameter − start)²
 
-The parameters are the factors, and the logarithms of the weights that must stay positive. The
-pull is worth a few dozen cases: few cases leave the start as it is, and many overrule it.
+The parameters are the factors, the tilts, and the logarithms of the weights that stay positive.
+The pull is worth a few dozen cases: few cases leave the start as it is, and many overrule it.
 """
 
 import numpy as np
@@ -20,16 +20,17 @@ _WEIGHT_CURVATURE, _OTHER_CURVATURE = 0.01, 0.1
 _MOST_STEPS, _FLAT_ENOUGH = 60, 0.02
 
 
-def best_weights(choices: Choices, start: Weights, ties: np.ndarray, workers: Workers) -> Weights:
-    """The logarithms of the links' weights move together, along the columns of `ties`."""
+def best_weights(
+    choices: Choices, traits: np.ndarray, start: Weights, ties: np.ndarray, workers: Workers
+) -> Weights:
+    """`traits` has a row for each case. The links' logarithms move along the columns of `ties`."""
     from scipy.linalg import block_diag  # Both are slow to load, and many refreshes never learn.
     from scipy.optimize import minimize
 
-    if not len(choices.masses):
-        return start
     size, cases = start.links.size, choices.wanted.sum(dtype=float)
     positive = np.log([*start.links.ravel(), start.floor])
-    origin = np.r_[positive, start.factors, start.floor_power, np.log(_START_SHARPNESS)]
+    factors = np.vstack([start.factors, start.tilts]).ravel()
+    origin = np.r_[positive, factors, start.floor_power, np.log(_START_SHARPNESS)]
     directions = block_diag(ties, np.eye(len(origin) - size))
     is_weight = np.arange(directions.shape[1]) <= ties.shape[1]
     pulls = np.where(is_weight, _WEIGHT_PULL, _FACTOR_PULL)
@@ -40,12 +41,13 @@ def best_weights(choices: Choices, start: Weights, ties: np.ndarray, workers: Wo
     def reached(steps: np.ndarray) -> tuple[Weights, float]:
         point = origin + directions @ (steps * units)
         links = np.exp(point[:size]).reshape(start.links.shape)
-        weights = Weights(links, point[size + 1 : -2], np.exp(point[size]), point[-2])
+        factors = point[size + 1 : -2].reshape(-1, len(start.factors))
+        weights = Weights(links, factors[0], factors[1:], np.exp(point[size]), point[-2])
         return weights, np.exp(point[-1])
 
     def loss_and_slope(steps: np.ndarray) -> tuple[float, np.ndarray]:
         workers.step("Fitting the weights", 0, 1)
-        loss, slope = surprise(choices, *reached(steps))
+        loss, slope = surprise(choices, traits, *reached(steps))
         moves = steps * units
         return loss + pulls @ moves**2 / 2, (slope @ directions + pulls * moves) * units
 
@@ -54,9 +56,11 @@ def best_weights(choices: Choices, start: Weights, ties: np.ndarray, workers: Wo
     return reached(found.x)[0]
 
 
-def surprise(choices: Choices, weights: Weights, sharpness: float) -> tuple[float, np.ndarray]:
+def surprise(
+    choices: Choices, traits: np.ndarray, weights: Weights, sharpness: float
+) -> tuple[float, np.ndarray]:
     """The loss without the pull, and its slope along each parameter."""
-    by_links, by_floor, logs = _scores(choices, weights)
+    by_links, by_floor, logs = _scores(choices, traits, weights)
     chances = np.exp(np.float32(sharpness) * logs) * choices.is_open
     chances /= chances.sum(axis=1, keepdims=True)
     hits = np.nonzero(choices.wanted)
@@ -70,19 +74,23 @@ def surprise(choices: Choices, weights: Weights, sharpness: float) -> tuple[floa
     along_sums = along_logs / (by_links + by_floor)
     along_floor = along_sums * by_floor
     sums = choices.sums.reshape(weights.links.size, -1)
-    by_item = np.bincount(choices.items.ravel(), along_logs.ravel(), len(choices.features))
+    along_factors = [along_logs, *(along_logs * trait[:, None] for trait in traits.T)]
+    items, size = choices.items.ravel(), len(choices.features)
+    by_item = np.array([np.bincount(items, along.ravel(), size) for along in along_factors])
     return loss, np.r_[
         sums @ (along_sums * (by_links > 0)).ravel() * weights.links.ravel(),
         along_floor.sum(dtype=float),
-        by_item @ choices.features,
+        (by_item @ choices.features).ravel(),
         (along_floor * choices.popularity.astype(np.float32)[choices.items]).sum(dtype=float),
         (along_logs * logs).sum(dtype=float),
     ]
 
 
-def shares_in_lists(choices: Choices, weights: Weights) -> tuple[np.ndarray, float]:
+def shares_in_lists(
+    choices: Choices, traits: np.ndarray, weights: Weights
+) -> tuple[np.ndarray, float]:
     """How much of the likely items' scores each table and fade gives, and the floor, in cases."""
-    _, by_floor, logs = _scores(choices, weights)
+    _, by_floor, logs = _scores(choices, traits, weights)
     chances = np.exp(np.float32(_START_SHARPNESS) * logs) * choices.is_open
     chances /= chances.sum(axis=1, keepdims=True)
     parts = np.maximum(choices.sums, 0) * weights.links.astype(np.float32)[:, :, None, None]
@@ -90,12 +98,16 @@ def shares_in_lists(choices: Choices, weights: Weights) -> tuple[np.ndarray, flo
     return np.tensordot(parts, chances).astype(float), float((by_floor * chances).sum())
 
 
-def _scores(choices: Choices, weights: Weights) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _scores(
+    choices: Choices, traits: np.ndarray, weights: Weights
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each candidate's sum of links, its floor, and the logarithm of its score against the best."""
     by_links = np.maximum(np.tensordot(weights.links.astype(np.float32), choices.sums), 0)
     floors = (weights.floor * np.exp(weights.floor_power * choices.popularity)).astype(np.float32)
     by_floor = choices.masses[:, None] * floors[choices.items]
     factors = (choices.features @ weights.factors).astype(np.float32)
     logs = np.log(by_links + by_floor) + factors[choices.items]
+    for trait, tilt in zip(traits.T.astype(np.float32), weights.tilts, strict=True):
+        logs += trait[:, None] * (choices.features @ tilt).astype(np.float32)[choices.items]
     best = logs.max(axis=1, keepdims=True, where=choices.is_open, initial=-np.inf)
     return by_links, by_floor, (logs - best) * choices.is_open

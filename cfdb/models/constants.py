@@ -13,6 +13,8 @@ FADED_OUT = 12
 MOST_HALVINGS = 16
 # A time may be this far ahead of the clock and still be believed, as time zones are.
 CLOCK_SLACK_MICROSECONDS = 86_400_000_000
+# A trait is the logarithm of some evidence and this much more, and is cut off at so many spreads.
+TRAIT_CUSHION, MOST_SPREADS = 0.01, 2.5
 
 
 class Fade(NamedTuple):
@@ -38,6 +40,18 @@ class Fade(NamedTuple):
 UNFADED = Fade("none")
 # A weighted sum of fades.
 Mix = tuple[tuple[float, Fade], ...]
+
+
+class Trait(NamedTuple):
+    """How a user differs from a usual one: in the `size` of their history, or in its `recency`.
+
+    trait = (log(cushion + the sum of their positive evidence under `fade`) − centre) / spread
+    """
+
+    name: str
+    fade: Fade
+    centre: float = 0.0
+    spread: float = 1.0
 
 
 def read_mix(stored: Iterable[Any]) -> Mix:
@@ -76,7 +90,15 @@ class Constants:
     floor_weight: float = 0.0
     floor_evidence: Mix = ()
     most_mass: float = _UNBOUNDED
+    traits: tuple[Trait, ...] = ()
 
     @classmethod
     def read(cls, stored: Mapping[str, Any]) -> "Constants":
-        return cls(**{**stored, "floor_evidence": read_mix(stored.get("floor_evidence", ()))})
+        floor_evidence = read_mix(stored.get("floor_evidence", ()))
+        traits = (Trait(name, Fade(*fade), *rest) for name, fade, *rest in stored.get("traits", ()))
+        return cls(**{**stored, "floor_evidence": floor_evidence, "traits": tuple(traits)})
+
+    @property
+    def mixes(self) -> list[Mix]:
+        """The evidence of the floor, and then that of each trait."""
+        return [self.floor_evidence, *(((1.0, trait.fade),) for trait in self.traits)]

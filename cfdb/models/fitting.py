@@ -92,7 +92,9 @@ def assemble(
         items=items,
         neighbors=neighbors,
         signals=(SignalLinks("neighbors", None, evidence), *own, *by_content),
-        terms=ItemTerms(lift, hot, hot, is_new, is_known=np.ones(len(items), bool)),
+        terms=ItemTerms.neutral(len(items))._replace(
+            lift=lift, hot=hot, floor=hot, is_new=is_new, is_known=np.ones(len(items), bool)
+        ),
         biases=biases,
         activity=training.shared(
             "activity", settings.recency, lambda: fit_activity(training, settings)

@@ -1,6 +1,8 @@
 """A fitted model in memory: everything that a refresh stores.
 
-score(u, i) = lift(i) · Σ_table Σ_j evidence_table(u, j) · table(j, i)  +  mass(u) · floor(i)
+score(u, i) = suit(u, i) · (lift(i) · links(u, i) + mass(u) · floor(i))
+links(u, i) = Σ_table Σ_j evidence_table(u, j) · table(j, i)
+suit(u, i)  = exp(Σ_trait trait(u) · tilt_trait(i))
 """
 
 from collections.abc import Mapping, Sequence
@@ -63,12 +65,14 @@ class ItemTerms(NamedTuple):
     lift: np.ndarray  # multiplies the personal part
     hot: np.ndarray  # its popularity, as a share of the most popular item's
     floor: np.ndarray  # what it scores without any link
+    size_tilt: np.ndarray  # how much better it suits a longer history
+    recency_tilt: np.ndarray  # and a more recent one
     is_new: np.ndarray  # It is in the catalogue, and has no events.
     is_known: np.ndarray  # The refresh saw it. Items that came later have codes too.
 
     @classmethod
     def neutral(cls, size: int) -> "ItemTerms":
-        return cls(np.ones(size), *np.zeros((2, size)), *np.zeros((2, size), bool))
+        return cls(np.ones(size), *np.zeros((4, size)), *np.zeros((2, size), bool))
 
 
 class Biases(NamedTuple):
@@ -97,7 +101,13 @@ class Model:
     def fades(self) -> tuple[Fade, ...]:
         """Those that the score reads."""
         mixes = [table.evidence for table in self.signals]
-        return fades_of([*mixes, self.constants.floor_evidence])
+        return fades_of([*mixes, *self.constants.mixes])
+
+    @cached_property
+    def tilts(self) -> np.ndarray:
+        """Items × traits."""
+        columns = [getattr(self.terms, f"{trait.name}_tilt") for trait in self.constants.traits]
+        return np.column_stack([np.zeros((len(self.terms.lift), 0)), *columns])
 
     @cached_property
     def item_tables(self) -> list[SignalLinks]:

@@ -13,6 +13,7 @@ from cfdb.models.model import Model, SignalLinks
 from cfdb.scoring.evidence import OPEN, mixed
 from cfdb.scoring.profiles import Additions, Profile
 from cfdb.scoring.scorer import Scorer
+from cfdb.scoring.sum import trait_of
 
 
 class Reason(NamedTuple):
@@ -27,9 +28,11 @@ class Reason(NamedTuple):
     signal: str
 
     @classmethod
-    def of_the_whole(cls, size: float, weight: float, reason: str, signal: str) -> "Reason":
+    def of_the_whole(
+        cls, size: float, weight: float, reason: str, signal: str, trend: float = 1.0
+    ) -> "Reason":
         """One that comes from no neighbour."""
-        return cls(None, size, None, None, weight, size * weight, 1.0, reason, signal)
+        return cls(None, size, None, None, weight, size * weight * trend, trend, reason, signal)
 
 
 class Prediction(NamedTuple):
@@ -56,7 +59,8 @@ def explain(scorer: Scorer, user: str | None, item: str, recent: Additions | Non
     else:
         weights = mixed(profile.weights, shares_of(constants.floor_evidence, model.fades))
 
-    lift, floor = float(model.terms.lift[candidate]), float(model.terms.floor[candidate])
+    suit = _suit(model, profile, candidate)
+    lift, floor = suit * float(model.terms.lift[candidate]), float(model.terms.floor[candidate])
     reasons = [
         Reason(
             neighbor_id=neighbor,
@@ -73,10 +77,9 @@ def explain(scorer: Scorer, user: str | None, item: str, recent: Additions | Non
         # A rating that is neither for nor against is still shown.
         if weight != 0 or rating == model.settings.neutral
     ]
-    mass = float(weights[weights > 0].sum(dtype=np.float64))
-    mass = constants.floor_weight * min(mass, constants.most_mass)
+    mass = constants.floor_weight * min(_positive_total(weights), constants.most_mass)
     if mass * floor > 0:
-        reasons.append(Reason.of_the_whole(floor, mass, "popular", "popular"))
+        reasons.append(Reason.of_the_whole(floor, mass, "popular", "popular", suit))
     return sorted(reasons, key=_strongest_first)
 
 
@@ -88,6 +91,18 @@ def predict(scorer: Scorer, user: str, item: str) -> Prediction:
     ratings = scorer.profile(user).ratings(len(model.items))
     unclipped, support = predictor.unclipped(scorer.code(user), items, ratings)
     return Prediction(user, item, float(predictor.clip(unclipped)[0]), int(support[0]))
+
+
+def _suit(model: Model, profile: Profile, candidate: int) -> float:
+    power = 0.0
+    for trait, tilt in zip(model.constants.traits, model.tilts[candidate], strict=True):
+        total = _positive_total(profile.weights[:, model.fades.index(trait.fade)])
+        power += tilt * trait_of(total, trait.centre, trait.spread)
+    return float(np.exp(power))
+
+
+def _positive_total(weights: np.ndarray) -> float:
+    return float(weights[weights > 0].sum(dtype=np.float64))
 
 
 def _strongest_first(row: Reason) -> tuple[float, str, str, float]:

@@ -1,6 +1,6 @@
 """The sum that `models/model.py` states, for the best items. sql/scoring/sum.sql is the twin."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import uintp
@@ -11,8 +11,8 @@ from cfdb.kernels.rows import Matrix
 from cfdb.kernels.simd import aligned
 from cfdb.kernels.threads import offsets_of
 from cfdb.kernels.tiers import TieredLinks, Tiers, arrange_links, deal_tiers, is_empty, joined
-from cfdb.kernels.top_sums import Filter, Heap, Query, find_best, is_wanted
-from cfdb.models.constants import Mix, shares_of
+from cfdb.kernels.top_sums import Filter, Heap, Query, find_best, is_wanted, suit
+from cfdb.models.constants import MOST_SPREADS, TRAIT_CUSHION, Mix, shares_of
 from cfdb.models.model import Model
 from cfdb.scoring.evidence import OPEN, Evidence
 
@@ -23,11 +23,12 @@ class Tables(NamedTuple):
     tiers: Tiers
     links: TieredLinks
     first_rows: np.ndarray  # of each table from item to item
-    shares: np.ndarray  # tables × fades, and then a row for the floor
+    shares: np.ndarray  # tables × fades, and then a row for the floor and one for each trait
     open_only: np.ndarray
     floor: np.ndarray
     floor_weight: float
     most_mass: float
+    trait_scales: np.ndarray  # the centre and the spread of each trait
 
     @classmethod
     def of(cls, model: Model, peers: Matrix | None, threads: int, like: Tiers | None) -> "Tables":
@@ -38,13 +39,13 @@ class Tables(NamedTuple):
         for table in model.item_tables:
             alike.setdefault((table.evidence, table.open_only), []).append(model.links_of(table))
         parts = [joined(tables) for tables in alike.values()]
-        mixes = [*(mix for mix, _ in alike), constants.floor_evidence if peers is None else ()]
+        mixes = [*(mix for mix, _ in alike), *(constants.mixes if peers is None else [()])]
         shares = np.array([shares_of(mix, model.fades) for mix in mixes])
-        strengths = np.abs(shares[:-1]).sum(1).tolist()
+        strengths = np.abs(shares[: len(alike)]).sum(1).tolist()
         if peers is not None:
             parts, strengths = [peers, *parts], [1, *strengths]
         floor = terms.floor * bool(constants.floor_weight)
-        tiers = like or deal_tiers(parts, strengths, terms.lift, floor, apart=terms.is_new)
+        tiers = like or deal_tiers(parts, strengths, terms.lift, floor, model.tilts, terms.is_new)
         first_rows = offsets_of(np.array([len(starts) - 1 for starts, _, _ in parts], np.int64))
         return cls(
             tiers=tiers,
@@ -55,6 +56,7 @@ class Tables(NamedTuple):
             floor=floor,
             floor_weight=float(constants.floor_weight),
             most_mass=float(constants.most_mass),
+            trait_scales=np.array([trait[2:] for trait in constants.traits]).reshape(-1, 2),
         )
 
 
@@ -96,6 +98,7 @@ class ListScratch(NamedTuple):
     bounds: np.ndarray
     rows: np.ndarray
     weights: np.ndarray
+    traits: np.ndarray
     offered: Heap
 
     @classmethod
@@ -103,8 +106,9 @@ class ListScratch(NamedTuple):
         rows, tiers = tables.links.peaks.shape
         sums = aligned(int(np.diff(tables.tiers.edges).max()), np.dtype(np.float64))
         query = np.empty(rows, np.int32), np.empty(rows, np.float32)
+        traits = np.empty(len(tables.trait_scales))
         offered = Heap(np.empty(items, np.int32), np.empty(items))
-        return cls(sums, np.ones(items), np.zeros(tiers), *query, offered)
+        return cls(sums, np.ones(items), np.zeros(tiers), *query, traits, offered)
 
 
 @kernel
@@ -179,6 +183,7 @@ def _take_best(
                 row.items[found], row.scores[found], row.sources[found] = item, np.nan, 0
                 if not is_filling:
                     floor = query.floor_weight * tables.floor[item]
+                    floor *= suit(tables.tiers, query, tables.tiers.slot_of[item])
                     floor = floor * (boost[item] if len(boost) else 1.0) * scales[item]
                     row.scores[found], row.sources[found] = heap.scores[at], heap.scores[at] > floor
                 _change_room(wanted, item, -1)
@@ -248,11 +253,29 @@ def _query(
             if evidence.standing[at] == OPEN or not tables.open_only[table]:
                 scratch.rows[uintp(count)], scratch.weights[uintp(count)] = first_row + item, weight
                 count += 1
+    of_floor = len(tables.first_rows)
     if tables.floor_weight:
-        for at in pairs:
-            mass += max(_mixed(evidence.weights, at, tables.shares[-1]), 0)
+        mass += _positive_total(evidence, user, tables.shares[of_floor])
+    for at in range(len(scratch.traits)):
+        total = _positive_total(evidence, user, tables.shares[of_floor + 1 + at])
+        scratch.traits[at] = trait_of(total, tables.trait_scales[at, 0], tables.trait_scales[at, 1])
     floor_weight = tables.floor_weight * min(mass, tables.most_mass)
-    return Query(scratch.rows[:count], scratch.weights[:count], floor_weight)
+    return Query(scratch.rows[:count], scratch.weights[:count], floor_weight, scratch.traits)
+
+
+@inlined
+def trait_of(total: Any, centre: float, spread: float) -> Any:
+    """The trait of a user, or of each of some, given the total of their positive evidence."""
+    spreads = (np.log(TRAIT_CUSHION + total) - centre) / spread
+    return np.minimum(np.maximum(spreads, -MOST_SPREADS), MOST_SPREADS)
+
+
+@inlined
+def _positive_total(evidence: Evidence, user: int, shares: np.ndarray) -> float:
+    total = 0.0
+    for pair in range(uintp(evidence.starts[user]), uintp(evidence.starts[user + 1])):
+        total += max(_mixed(evidence.weights, pair, shares), 0)
+    return total
 
 
 @inlined

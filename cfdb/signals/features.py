@@ -60,10 +60,18 @@ class Launch(Signal):
     meaning, opposite = "new items that are taking off", "old items that are coming back"
 
     def feature(self, past: Past) -> np.ndarray | None:
-        burst, novelty = Burst().feature(past), Novelty().feature(past)
-        if burst is None or novelty is None:
-            return None
-        return past.centred(burst) * past.centred(novelty)
+        return _product(past, Burst(), Novelty())
+
+
+class Hit(Signal):
+    """Many users say more of an item that has had little time to gather them."""
+
+    name = "hit"
+    meaning, opposite = "new items that many have taken", "old items that many have taken"
+
+    def feature(self, past: Past) -> np.ndarray | None:
+        product = _product(past, Popularity(), Novelty())
+        return None if product is None else product / 2  # So it spreads about as the others do.
 
 
 class Freshness(Signal):
@@ -95,6 +103,11 @@ class Reach(Signal):
 
     def feature(self, past: Past) -> np.ndarray:
         return -_means(past, np.log(past.lengths))
+
+
+def _product(past: Past, first: Signal, second: Signal) -> np.ndarray | None:
+    left, right = first.feature(past), second.feature(past)
+    return None if left is None or right is None else past.centred(left) * past.centred(right)
 
 
 def _means(past: Past, values: np.ndarray) -> np.ndarray:

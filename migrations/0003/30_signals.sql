@@ -30,9 +30,11 @@ DROP TABLE cfdb_links;
 DROP TABLE cfdb_content_links;
 ALTER TABLE cfdb_links_0003 RENAME TO cfdb_links;
 
--- `floor` is what an item scores without any link.
+-- `floor` is what an item scores without any link. A tilt is how much more it suits a user who has
+-- more of that trait.
 CREATE TABLE cfdb_ids_0003 AS
-SELECT model_id, kind, code, id, bias, lift, hot, hot AS floor, is_new
+SELECT model_id, kind, code, id, bias, lift, hot, hot AS floor, is_new,
+       0::DOUBLE AS size_tilt, 0::DOUBLE AS recency_tilt
 FROM cfdb_ids
 ORDER BY model_id, kind, code;
 DROP TABLE cfdb_ids;

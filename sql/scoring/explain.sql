@@ -4,8 +4,10 @@ CREATE OR REPLACE MACRO cfdb_reasons(model_name, need, who, recent_ids, recent_a
 WITH cfdb_own AS MATERIALIZED (FROM cfdb_own_evidence(model_name, who, recent_ids, recent_amounts)),
      cfdb_peers AS MATERIALIZED (FROM cfdb_peers_of(model_name, who)),
      cfdb_wanted AS (
-         SELECT id, code, coalesce(lift, 1) AS trend, floor
-         FROM (SELECT cfdb_id(wanted) AS id) LEFT JOIN cfdb_ids_of(model_name, 'item') USING (id)
+         SELECT id, code, floor, mass, cfdb_suit(size, size_tilt, recency, recency_tilt) AS suit,
+                suit * coalesce(lift, 1) AS trend
+         FROM (SELECT cfdb_id(wanted) AS id) LEFT JOIN cfdb_ids_of(model_name, 'item') USING (id),
+              cfdb_traits(model_name, 'cfdb_own', 'cfdb_peers')
      ),
      cfdb_terms_by_item AS (
          FROM cfdb_item_terms(model_name, 'cfdb_own') JOIN cfdb_wanted ON candidate = code
@@ -20,7 +22,7 @@ FROM query_table(cfdb_if_suited(model_name, need, 'cfdb_terms_by_' || cfdb_model
 -- A rating that is neither for nor against is still shown.
 WHERE weight <> 0 OR rating = cfdb_model_neutral(model_name)
 UNION ALL
-SELECT NULL, floor, NULL, NULL, mass, mass * floor, 1, 'popular', 'popular'
-FROM cfdb_wanted, cfdb_mass(model_name, 'cfdb_own', 'cfdb_peers')
+SELECT NULL, floor, NULL, NULL, mass, mass * floor * suit, suit, 'popular', 'popular'
+FROM cfdb_wanted
 WHERE mass * floor > 0
 ORDER BY contribution DESC, neighbor_id NULLS FIRST, signal, similarity;

@@ -38,14 +38,25 @@ UNION ALL
 SELECT id, neighbor_id, similarity, overlap, rating, part, weight
 FROM cfdb_item_terms(model_name, evidence_cte) JOIN cfdb_ids_of(model_name, 'item') ON code = candidate;
 
--- What an item's floor is multiplied by, as one row. The CTEs are those of cfdb_user_terms.
-CREATE OR REPLACE MACRO cfdb_mass(model_name, evidence_cte, peers_cte) AS TABLE
-WITH cfdb_sources_by_item AS (SELECT floor_weight AS weight FROM query_table(evidence_cte)),
-     cfdb_sources_by_user AS (SELECT similarity AS weight FROM query_table(peers_cte))
-SELECT cfdb_model_floor_weight(model_name)
-       * least(coalesce(sum(weight), 0), cfdb_model_most_mass(model_name)) AS mass
-FROM query_table('cfdb_sources_by_' || cfdb_model_by(model_name))
-WHERE weight > 0;
+-- One row, with the user's traits and with what an item's floor is multiplied by. The CTEs are those
+-- of cfdb_user_terms.
+CREATE OR REPLACE MACRO cfdb_traits(model_name, evidence_cte, peers_cte) AS TABLE
+WITH cfdb_no_model AS (SELECT NULL)
+-- for each model
+, cfdb_of_model_/* id */ AS (
+    SELECT /* floor_weight */ * least(coalesce(sum(greatest(floor_weight, 0)), 0), /* most_mass */) AS mass,
+           /* the trait size */ AS size, /* the trait recency */ AS recency
+    -- if by_user
+    FROM (SELECT similarity AS floor_weight FROM query_table(peers_cte))
+    -- else
+    FROM query_table(evidence_cte)
+    -- end
+)
+-- end
+FROM query_table(cfdb_of_model(model_name));
+
+CREATE OR REPLACE MACRO cfdb_suit(size, size_tilt, recency, recency_tilt) AS
+exp(coalesce(size * size_tilt + recency * recency_tilt, 0));
 
 -- The score is the predicted rating, for the items that some neighbour supports.
 CREATE OR REPLACE MACRO cfdb_scores_by_rating(model_name, who, recent_ids, recent_amounts) AS TABLE
@@ -87,13 +98,15 @@ WITH cfdb_own AS MATERIALIZED (FROM cfdb_own_evidence(model_name, who, recent_id
          ) USING (id)
      ),
      cfdb_summed AS (
-         SELECT id, hot, is_new, mass * coalesce(floor, 0) AS least_score,
+         SELECT id, hot, is_new, cfdb_suit(size, size_tilt, recency, recency_tilt) AS suit,
+                mass * coalesce(floor, 0) AS least_score,
                 if(is_new AND NOT (with_new), 0, coalesce(lift, 1) * coalesce(total, 0) + least_score) AS whole
          FROM query_table('cfdb_totals_by_' || cfdb_model_by(model_name)),
-              cfdb_mass(model_name, 'cfdb_own', 'cfdb_peers')
+              cfdb_traits(model_name, 'cfdb_own', 'cfdb_peers')
      ),
      cfdb_by_evidence AS (
-         SELECT id, if(whole > 0, whole, NULL) AS score, score AS merit, hot, whole > least_score AS is_personal, is_new
+         SELECT id, if(whole > 0, whole * suit, NULL) AS score, score AS merit, hot,
+                whole > least_score AS is_personal, is_new
          FROM cfdb_summed
      ),
      cfdb_by_rating AS (FROM cfdb_scores_by_rating(model_name, who, recent_ids, recent_amounts))

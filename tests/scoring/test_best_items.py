@@ -1,6 +1,7 @@
 """Passing over tiers of items changes no list: the scorer against scoring every item in NumPy."""
 
 from dataclasses import replace
+from math import exp, log
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 from scipy import sparse
 
 import cfdb
-from cfdb.models.constants import UNFADED
+from cfdb.models.constants import UNFADED, Trait
 from cfdb.models.model import SignalLinks
 from cfdb.scoring.evidence import NOTHING_HIDDEN, SEEN
 from cfdb.scoring.scorer import Scorer
@@ -39,13 +40,20 @@ def draw_links(rng, per_source, signed):
 
 
 @pytest.mark.parametrize("per_source", [15, 600])
-@pytest.mark.parametrize(("signed", "prior"), [(False, 0), (True, 0), (False, 0.05), (True, 1)])
-def test_the_best_items_are_found_and_ties_go_to_the_first(snapshot, per_source, signed, prior):
+@pytest.mark.parametrize(
+    ("signed", "prior", "tilt"),
+    [(False, 0, 0), (True, 0, 0), (False, 0.05, 0), (True, 1, 0), (False, 0, 1), (True, 1, 1)],
+)
+def test_the_best_items_are_found_and_ties_go_to_the_first(
+    snapshot, per_source, signed, prior, tilt
+):
     rng, model = np.random.default_rng(0), snapshot.models["default"]
     first, second, third = (draw_links(rng, per_source, signed) for _ in range(3))
     third += first
     lift, floor = rng.choice([0.3, 1, 1, 2.5], ITEMS), rng.random(ITEMS).round(2) ** 20
     is_new, group = rng.random(ITEMS) < 0.2, rng.integers(GROUPS, size=ITEMS, dtype=np.int32)
+    tilts = tilt * rng.choice([-1.0, 0, 0.5], ITEMS)
+    floor_and_traits = {"floor_evidence": ((1, UNFADED),), "traits": (Trait("size", UNFADED),)}
     model = replace(
         model,
         signals=(
@@ -53,8 +61,8 @@ def test_the_best_items_are_found_and_ties_go_to_the_first(snapshot, per_source,
             SignalLinks("second", second, ((0.25, UNFADED),)),
             SignalLinks("third", third, ((1, UNFADED),)),
         ),
-        terms=model.terms._replace(lift=lift, floor=floor, is_new=is_new),
-        constants=replace(model.constants, floor_weight=prior, floor_evidence=((1, UNFADED),)),
+        terms=model.terms._replace(lift=lift, floor=floor, is_new=is_new, size_tilt=tilts),
+        constants=replace(model.constants, floor_weight=prior, **floor_and_traits),
     )
     scorer = Scorer(model, snapshot.interactions)
 
@@ -78,7 +86,8 @@ def test_the_best_items_are_found_and_ties_go_to_the_first(snapshot, per_source,
 
         least = prior * weights.clip(0).sum() * floor
         plain = lift * (weights @ (first + third)[items] + 0.25 * weights @ second[items]) + least
-        scores = plain * boost
+        size = np.clip(log(0.01 + weights.clip(0).sum()), -2.5, 2.5)
+        scores = plain * [exp(size * each) for each in tilts] * boost
         scores[factors[0]] *= factors[1]
         is_listed = allowed & (with_new | ~is_new) & (scores > 0)
         is_listed &= (plain > least) | (not needs_evidence)

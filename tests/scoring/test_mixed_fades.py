@@ -1,7 +1,7 @@
 """A model of several tables, each with its own mix of fades, against its formula."""
 
 from dataclasses import replace
-from math import exp, log2
+from math import exp, log, log2
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from scipy import sparse
 
 import cfdb
 from cfdb import learning
-from cfdb.models.constants import Fade
+from cfdb.models.constants import Fade, Trait
 from cfdb.models.model import SignalLinks
 
 ITEMS, DAY, NOW = "ABCDEFGH", 86_400_000_000, pd.Timestamp("2024-01-20")
@@ -30,6 +30,9 @@ ANN = [("A", 2, 1), ("B", 5, 3), ("C", 5, 1), ("A", 12, 2), ("D", 25, 7)]
 rng = np.random.default_rng(0)
 TABLES = {name: (rng.random((8, 8)) * (rng.random((8, 8)) < 0.6)).astype("f4") for name in MIXES}
 LIFT, FLOOR = rng.random((2, 8)) + 0.5
+TILTS = dict(zip(("size_tilt", "recency_tilt"), rng.normal(0, 0.3, (2, 8)), strict=True))
+# Only a trait reads the second fade. Ann is far more recent than usual, and so is cut off.
+TRAITS = Trait("size", ITEM_FADE, 1, 0.5), Trait("recency", Fade("time", 9 * DAY), -9, 1)
 
 
 def evidence(fade):
@@ -55,6 +58,10 @@ def mixed(mix):
 
 BY_SIGNAL = {name: LIFT * (mixed(mix) @ TABLES[name]) for name, mix in MIXES.items() if mix}
 BY_SIGNAL["popular"] = FLOOR_WEIGHT * min(mixed(FLOOR_MIX).sum(), MOST_MASS) * FLOOR
+LINKED = sum(BY_SIGNAL.values()) - BY_SIGNAL["popular"]
+SIZE = (log(0.01 + evidence(ITEM_FADE).sum()) - 1) / 0.5
+SUIT = np.exp(SIZE * TILTS["size_tilt"] + 2.5 * TILTS["recency_tilt"])
+BY_SIGNAL = {name: SUIT * scores for name, scores in BY_SIGNAL.items()}
 SCORES = dict(zip(ITEMS, sum(BY_SIGNAL.values()), strict=True))
 
 
@@ -71,8 +78,8 @@ def db(tmp_path_factory):
                 SignalLinks(name, sparse.csr_array(TABLES[name]), mix)
                 for name, mix in MIXES.items()
             ),
-            terms=model.terms._replace(lift=LIFT, floor=FLOOR),
-            constants=replace(model.constants, now=NOW.value // 1000, **floor),
+            terms=model.terms._replace(lift=LIFT, floor=FLOOR, **TILTS),
+            constants=replace(model.constants, now=NOW.value // 1000, traits=TRAITS, **floor),
         )
 
     rows = [("ann", *row) for row in ANN] + [("bob", item, 3, 1) for item in ITEMS]
@@ -106,8 +113,7 @@ def test_each_signal_explains_its_own_share(ask, item):
 
 def test_an_audience_reads_every_table(ask, db):
     [(activity,)] = db.sql("SELECT lift FROM cfdb_ids WHERE id = 'ann'").to_numpy()
-    linked = SCORES["E"] - BY_SIGNAL["popular"][ITEMS.index("E")]
-    expected = linked * activity / (evidence(ITEM_FADE).sum() + 1)
+    expected = LINKED[ITEMS.index("E")] * activity / (evidence(ITEM_FADE).sum() + 1)
     assert dict(ask("audience", "E")[["user_id", "score"]].to_numpy()) == approx({"ann": expected})
 
 
@@ -119,7 +125,7 @@ def test_an_audience_in_sql_passes_over_nobody_who_belongs_in_it(tmp_path, monke
     def fit_bounded(*arguments):
         model, links = fit(*arguments), (rng.random((2, 60, 60)) ** 30).astype("f4")
         signals = tuple(map(SignalLinks, "ab", map(sparse.csr_array, links), mixes))
-        constants = replace(model.constants, now=NOW.value // 1000, floor_evidence=())
+        constants = replace(model.constants, now=NOW.value // 1000, floor_evidence=(), traits=())
         return replace(model, signals=signals, constants=constants)
 
     monkeypatch.setattr(learning, "fit", fit_bounded)

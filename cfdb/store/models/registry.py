@@ -9,7 +9,7 @@ from cfdb.store.engine import Connection
 from cfdb.store.quoting import literal
 
 # The fields of `ItemTerms` that are columns of cfdb_ids.
-STORED_TERMS = ("lift", "hot", "floor", "is_new")
+STORED_TERMS = ("lift", "hot", "floor", "is_new", "size_tilt", "recency_tilt")
 _TABLES_OF_A_MODEL = ("cfdb_links", "cfdb_ids", "cfdb_models")
 
 

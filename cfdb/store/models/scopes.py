@@ -7,9 +7,12 @@ from typing import Any
 from cfdb.models.constants import (
     FADED_OUT,
     MOST_HALVINGS,
+    MOST_SPREADS,
+    TRAIT_CUSHION,
     Constants,
     Fade,
     Mix,
+    Trait,
     fades_of,
     read_mix,
     shares_of,
@@ -27,7 +30,7 @@ def model_scope(row: Mapping[str, Any]) -> dict[str, Any]:
     constants = Constants.read(json.loads(row["constants"]))
     signals = json.loads(row["signals"])
     mixes = [read_mix(table["evidence"]) for table in signals]
-    fades = fades_of([*mixes, constants.floor_evidence])
+    fades = fades_of([*mixes, *constants.mixes])
     tables = [
         table | {"mix": _mix(mix, fades), "shares": shares_of(mix, fades)}
         for table, mix in zip(signals, mixes, strict=True)
@@ -58,6 +61,9 @@ def model_scope(row: Mapping[str, Any]) -> dict[str, Any]:
         "counts_items": any(fade.over == "items" for fade in fades),
         "counts_rows": any(fade.over in ("steps", "orders") for fade in fades),
         "the floor's mix": _mix(constants.floor_evidence, fades),
+        "the trait size": "0",
+        "the trait recency": "0",
+        **{f"the trait {trait.name}": _trait(trait, fades) for trait in constants.traits},
         "readers": list(readers.values()),
         "item_tables": item_tables,
         "it is a part from item to item": _is_among([table["part"] for table in item_tables]),
@@ -104,6 +110,14 @@ def _mix(mix: Mix, fades: Sequence[Fade]) -> str:
     shares = enumerate(shares_of(mix, fades))
     terms = [f"{constant(share)} * fade_{number}" for number, share in shares if share]
     return f"({' + '.join(terms) or 0})::FLOAT"
+
+
+def _trait(trait: Trait, fades: Sequence[Fade]) -> str:
+    """An aggregate of a user's evidence."""
+    total = f"coalesce(sum(greatest(fade_{fades.index(trait.fade)}, 0)), 0)"
+    logarithm = f"ln({constant(TRAIT_CUSHION)} + {total})"
+    spreads = f"({logarithm} - {constant(trait.centre)}) / {constant(trait.spread)}"
+    return f"least(greatest({spreads}, {constant(-MOST_SPREADS)}), {constant(MOST_SPREADS)})"
 
 
 def _is_among(parts: list[int]) -> str:
