@@ -30,9 +30,13 @@ _NEEDLESS, _NEEDED = 0.02, 0.05
 _LIFT_IN_PRUNING = 0.8
 # In multiples of k: the links that one item keeps, and that all items keep.
 _LEAST_ROOM, _MOST_ROOM, _ROOM_IN_ALL = 0.1, 1, 30_000
-# One or two new items weigh 1/64 in all, five two thirds of that, and thirty a twentieth.
-_JUST_NOW = Fade("time", 2.0 * HOUR, emphasis=0, norm=3, cushion=3)
-_CLOSEST_LINKS, _CLOSEST_WEIGHT = 12, 6 * 64
+_CLOSEST_LINKS = 12
+_CLOSEST_EVIDENCE = {
+    # One or two new items weigh 6 in all, five two thirds of that, and thirty a twentieth.
+    "discover": (6 * 64, Fade("time", 2.0 * HOUR, emphasis=0, norm=3, cushion=3)),
+    # Two items of a cart weigh a sixteenth of one, since the learnt score knows such carts well.
+    "together": (4, Fade("none", emphasis=0, norm=5)),
+}
 # An item whose lift is below this is going out of use, and is not brought back in full.
 _LEAST_LIFT = 0.5
 
@@ -83,7 +87,7 @@ def learnt_model(
             evidence = _mix(np.sum([*mixes.values()], axis=0) / sum(strengths.values()), fades)
             for name, links in _merged(parts, strengths, terms.lift).items():
                 tables.append(SignalLinks(name, links, evidence))
-    if model.settings.task == "discover" and parts.past.is_timed and trust.factor:
+    if model.settings.task in _CLOSEST_EVIDENCE and parts.past.is_timed and trust.factor:
         tables.append(_closest(model, terms.lift, trust.factor))
     for table in model.signals:
         if table.signal == OWN:
@@ -178,8 +182,8 @@ def _closest(model: Model, lift: np.ndarray, share: float) -> SignalLinks:
     """
     best = first_entries(model.neighbors.arranged(transposed=False).similarities, _CLOSEST_LINKS)
     strengths = (best.data / np.maximum(lift[best.indices], _LEAST_LIFT)).astype(np.float32)
-    evidence = ((share * _CLOSEST_WEIGHT, _JUST_NOW),)
-    return SignalLinks(CLOSEST, with_values(best, strengths), evidence)
+    weight, fade = _CLOSEST_EVIDENCE[model.settings.task]
+    return SignalLinks(CLOSEST, with_values(best, strengths), ((share * weight, fade),))
 
 
 def _mix(weights: np.ndarray, fades: Sequence[Fade]) -> Mix:
