@@ -18,7 +18,7 @@ _MEANINGS = {
     NEIGHBORS: "The nearest neighbours, by the model's metric",
     OWN: "The user's own items, seen or taken before",
     "content": "Items that are described alike, where events are few",
-    CLOSEST: "The nearest neighbours of what a visitor has just looked at, whatever the trends",
+    CLOSEST: "The nearest neighbours of what a visitor has just chosen, whatever the trends",
     _POPULAR: "What is popular, whoever the user is",
 }
 _TRAITS = {"size": "A long history favours", "recency": "Being active lately favours"}

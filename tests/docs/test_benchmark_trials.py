@@ -13,7 +13,7 @@ TRIALS = {
     "benchmarks.speed": "long_ids --shrink 200 --work {folder}",
     "benchmarks.experiments": "rotation",
     "benchmarks.live": "--seconds 1",
-    "benchmarks.quality": "again --budget 0 --data {data}",
+    "benchmarks.quality": "events --budget 0 --data {data}",
     "benchmarks.tasks": "new --tune 0 --data {data}",
 }
 SHELL_LINES = [

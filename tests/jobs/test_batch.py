@@ -1,5 +1,7 @@
 """Work that is done in memory gives what SQL gives."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,3 +62,17 @@ def test_ids_whose_hashes_are_equal_are_hashed_another_way(rated, monkeypatch):
     monkeypatch.setattr(reading, "lookup_table", colliding_at_first)
     pd.testing.assert_frame_equal(rated.recommend_many(), usual)
     assert attempts[0][0] != attempts[1][0]
+
+
+def test_stored_lists_meet_the_ratings_by_hash_and_not_pair_by_pair(rated):
+    rated.refresh()
+    rated.store_recommendations()
+    [plan] = rated.sql("EXPLAIN (FORMAT json) FROM recommendations").explain_value
+
+    def joins_over_ratings(operator):
+        if "JOIN" in operator["name"] and ".ratings" in json.dumps(operator):
+            yield operator["name"].strip()
+        for child in operator["children"]:
+            yield from joins_over_ratings(child)
+
+    assert set(joins_over_ratings(json.loads(plan)[0])) == {"HASH_JOIN"}

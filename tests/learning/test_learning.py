@@ -10,8 +10,11 @@ from scipy.sparse import csr_array
 
 import cfdb
 from cfdb import bundle
-from cfdb.learning import learner
+from cfdb.learning import learner, lessons
+from cfdb.models.choosing import resolve
 from cfdb.signals import signal
+from cfdb.store.events.reading import read_learnable
+from cfdb.store.file.access import DatabaseFile
 
 ITEMS, STEPS = 200, 10
 MODEL_TABLES = "SELECT * EXCLUDE (model_id) FROM {} ORDER BY ALL"
@@ -95,13 +98,53 @@ def test_a_late_trend_neither_fills_most_lists_nor_beats_what_was_just_viewed(
     lines = pd.read_csv(shared_data / "online-retail" / "online-retail.csv.gz", dtype=str)
     db = built(tmp_path, lines)
     lists = db.recommend_many()
-    assert lists.item_id.value_counts().max() < 0.5 * lists.user_id.nunique()
+    assert lists.item_id.value_counts().max() < 0.4 * lists.user_id.nunique()
     live = db.recommender()
     for clock in ("22726", "22727"):
         live.record("visitor", clock)
     titles = lines.dropna().groupby("StockCode").Description.last()
     listed = titles[[row.item_id for row in live.recommend("visitor")]]
     assert listed[:4].str.contains("CLOCK").all() and not listed.str.contains("BICYCLE").any()
+
+
+def test_a_cart_of_one_card_gets_cards_whatever_the_season(shared_data, tmp_path):
+    lines = pd.read_csv(shared_data / "online-retail" / "online-retail.csv.gz", dtype=str)
+    titles = lines.dropna().groupby("StockCode").Description.last()
+    card = titles.index[titles.str.strip() == "CARD PSYCHEDELIC APPLES"][0]
+    listed = built(tmp_path, lines, task="together").recommend_for_items([card], 3)
+    assert titles[listed.item_id].str.contains("CARD").all()
+
+
+def test_long_histories_get_rare_items_where_they_go_on_to_take_those(tmp_path):
+    """Everyone starts with six of the 40 best sellers, and takes any other item after that."""
+    rng, rows = np.random.default_rng(0), []
+    for user in range(3_000):
+        items = [*rng.choice(40, 6, replace=False), *40 + rng.choice(160, 8, replace=False)]
+        days = rng.integers(300) + 5 * np.arange(len(items))
+        rows += [(user, item, day) for item, day in zip(items, days, strict=True) if day < 300]
+    log = pd.DataFrame(rows, columns=["user", "item", "time"])
+    db = built(tmp_path, log.assign(time=pd.to_datetime(log.time, unit="D", origin="2024-01-01")))
+    lists, sizes = db.recommend_many().astype({"user_id": int}), log.user.value_counts()
+    is_rare, size = lists.item_id.astype(int) >= 40, sizes[lists.user_id].to_numpy()
+    assert is_rare[size <= 3].mean() < 0.1 and is_rare[size >= 8].mean() > 0.9
+    assert "A long history favours items that few have taken" in db.weights().meaning.str.cat()
+    for user in sizes.drop_duplicates().index:
+        in_sql = db.recommend(user)
+        assert list(in_sql.score) == list(lists.score[lists.user_id == user])
+        assert db.explain(user, in_sql.item_id[0]).contribution.sum() == approx(in_sql.score[0])
+
+
+def test_where_few_users_come_back_earlier_stretches_count_less_and_less(db, monkeypatch):
+    with DatabaseFile(db.path).reading() as connection:
+        rows = read_learnable(connection, 1)
+    log = lessons.Hashed(rows, signal.hashes_of(rows.users), signal.hashes_of(rows.items))
+    settings = resolve({"recency": "on"}, "count")
+    usual = list(lessons.lessons_of(log, settings, 3))
+    assert [lesson.worth for lesson in usual] == [1, 1, 1]
+    cases = sum(lesson.wanted.shape[0] for lesson in usual)
+    monkeypatch.setattr(lessons, "_ENOUGH_CASES", 1.25 * cases)
+    worths = [lesson.worth for lesson in lessons.lessons_of(log, settings, 3)]
+    assert worths == approx([1, 1, 1, 0.2])
 
 
 def test_similar_items_keep_to_the_metric(db):
