@@ -4,6 +4,7 @@ CREATE OR REPLACE VIEW recommendations AS
 WITH cfdb_rows AS (SELECT *, item_id AS id FROM main.cfdb_stored),
      cfdb_holding AS (FROM main.rules WHERE is_active AND with_item IS NULL),
      cfdb_blocks AS (FROM cfdb_holding WHERE kind = 'block'),
+     cfdb_blocked AS (FROM cfdb_ruled('cfdb_blocks', 'block')),
      -- A dislike stands until a later goal.
      cfdb_dislikes AS (
          SELECT dislike.user_id, dislike.item_id
@@ -23,7 +24,8 @@ LEFT JOIN main.cfdb_events later
      >= CASE stored.seen WHEN 'goals' THEN 2 WHEN 'any' THEN 1 END
 LEFT JOIN cfdb_dislikes disliked ON disliked.user_id = stored.user_id AND disliked.item_id = stored.item_id
 LEFT JOIN (SELECT DISTINCT item_id FROM cfdb_holding WHERE kind = 'pin') pinned ON pinned.item_id = stored.item_id
-ANTI JOIN cfdb_ruled('cfdb_blocks', 'block') blocked
-  ON blocked.id = stored.id AND (blocked.placement IS NULL OR blocked.placement = stored.placement)
+-- One join with an OR would try every pair of rows too.
+ANTI JOIN (FROM cfdb_blocked WHERE placement IS NULL) everywhere ON everywhere.id = stored.id
+ANTI JOIN cfdb_blocked there ON there.id = stored.id AND there.placement = stored.placement
 WHERE later.user_id IS NULL AND disliked.user_id IS NULL
   AND (source <> 'pinned' OR pinned.item_id IS NOT NULL);

@@ -32,8 +32,8 @@ _LIFT_IN_PRUNING = 0.8
 _LEAST_ROOM, _MOST_ROOM, _ROOM_IN_ALL = 0.1, 1, 30_000
 _CLOSEST_LINKS = 12
 _CLOSEST_EVIDENCE = {
-    # One or two new items weigh 6 in all, five two thirds of that, and thirty a twentieth.
-    "discover": (6 * 64, Fade("time", 2.0 * HOUR, emphasis=0, norm=3, cushion=3)),
+    # One or two new items weigh 2 in all, five two thirds of that, and thirty a twentieth.
+    "discover": (2 * 64, Fade("time", 2.0 * HOUR, emphasis=0, norm=3, cushion=3)),
     # Two items of a cart weigh a sixteenth of one, since the learnt score knows such carts well.
     "together": (4, Fade("none", emphasis=0, norm=5)),
 }

@@ -14,7 +14,7 @@ from cfdb.learning.choices import Choices, Weights
 # The chance of an item that no score foresees. With it, such items do not bend the weights.
 _LUCK = 0.003
 _START_SHARPNESS = 1.4
-_WEIGHT_PULL, _FACTOR_PULL, _SHARPNESS_PULL = 1.0, 30.0, 10.0
+_WEIGHT_PULL, _FACTOR_PULL, _TILT_PULL, _SHARPNESS_PULL = 1.0, 30.0, 50.0, 10.0
 # About how much one case bends the loss along a weight, and along any other parameter.
 _WEIGHT_CURVATURE, _OTHER_CURVATURE = 0.01, 0.1
 _MOST_STEPS, _FLAT_ENOUGH = 60, 0.02
@@ -34,7 +34,7 @@ def best_weights(
     directions = block_diag(ties, np.eye(len(origin) - size))
     is_weight = np.arange(directions.shape[1]) <= ties.shape[1]
     pulls = np.where(is_weight, _WEIGHT_PULL, _FACTOR_PULL)
-    pulls[-1] = _SHARPNESS_PULL
+    pulls[-2 - start.tilts.size : -2], pulls[-1] = _TILT_PULL, _SHARPNESS_PULL
     # In these units the loss curves alike every way, which L-BFGS needs fewest steps for.
     units = (pulls + cases * np.where(is_weight, _WEIGHT_CURVATURE, _OTHER_CURVATURE)) ** -0.5
 

@@ -64,7 +64,7 @@ def test_ids_whose_hashes_are_equal_are_hashed_another_way(rated, monkeypatch):
     assert attempts[0][0] != attempts[1][0]
 
 
-def test_stored_lists_meet_the_ratings_by_hash_and_not_pair_by_pair(rated):
+def test_stored_lists_meet_ratings_and_blocks_by_hash_and_not_pair_by_pair(rated):
     rated.refresh()
     rated.store_recommendations()
     [plan] = rated.sql("EXPLAIN (FORMAT json) FROM recommendations").explain_value
