@@ -3,9 +3,14 @@
 The columns, called items, are dealt into *tiers*, the strongest first, and renumbered: an item's
 new number is its *slot*. Each row of links is ordered by tier, and its largest lift × strength into
 each tier is kept. A weighted sum of these *peaks* is more than any item of the tier can score.
+
+A query's traits multiply an item's score by its *suit*, exp(traits · tilts). The largest products
+with it are kept for each point of a grid of traits. They are convex in the traits, so between the
+points they stay below the straight line.
 """
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -20,16 +25,14 @@ from cfdb.kernels.threads import even_ranges, run_all
 # Slots are scanned in blocks, and tiers are whole blocks.
 BLOCK = MASK_WIDTH
 FIRST_TIER = 256
-# Rows too short for the fewest tiers lose more by being cut than they gain. They get one first
-# tier of this size, and the rest is cut only to fit the cache.
-_WIDE_FIRST_TIER = 2_048
 # The sums of this many slots stay in a core's own cache.
 _CACHED_SLOTS = 32_768
 # Tiers are as many as leave a typical row this many links in each, within these limits.
 LINKS_PER_TIER = 48
-_FEWEST_TIERS, _MOST_TIERS = 4, 48
+_FEWEST_TIERS, _MOST_TIERS = 3, 48
 _MOST_WIDE_TIERS = 16
 _LINKS_PER_THREAD = 1_000_000
+_GRID_POINTS = 5  # for each trait
 
 
 class Tiers(NamedTuple):
@@ -40,10 +43,11 @@ class Tiers(NamedTuple):
     lift: np.ndarray
     floor: np.ndarray
     tilts: np.ndarray  # a row for each slot
-    block_lift: np.ndarray  # the largest of each block
-    tier_floor: np.ndarray  # the largest of each tier
-    least_tilts: np.ndarray  # a row for each tier, like the next
-    most_tilts: np.ndarray
+    grid: np.ndarray  # its points along any one trait, evenly spaced
+    # These have a row for each point of the grid.
+    block_lift: np.ndarray  # the largest lift × suit of each block
+    tier_floor: np.ndarray  # the largest floor × suit of each tier
+    tier_suit: np.ndarray
 
 
 class TieredLinks(NamedTuple):
@@ -72,6 +76,7 @@ def deal_tiers(
     lift: np.ndarray,
     floor: np.ndarray,
     tilts: np.ndarray,
+    most_trait: float,
     apart: np.ndarray,
 ) -> Tiers:
     """Deal items by the weighted total of their links. Those `apart` get tiers of their own."""
@@ -99,6 +104,13 @@ def deal_tiers(
     slot_lift, slot_floor = np.zeros((2, edges[-1]))
     slot_tilts = np.zeros((edges[-1], tilts.shape[1]))
     slot_lift[slot_of], slot_floor[slot_of], slot_tilts[slot_of] = lift, floor, tilts
+    grid = np.linspace(-most_trait, most_trait, _GRID_POINTS)
+    block_lift, tier_floor, tier_suit = [], [], []
+    for traits in product(grid, repeat=tilts.shape[1]):
+        suits = np.exp(slot_tilts @ traits)
+        block_lift.append(np.maximum.reduceat(slot_lift * suits, np.arange(0, edges[-1], BLOCK)))
+        tier_floor.append(np.maximum.reduceat(slot_floor * suits, edges[:-1]))
+        tier_suit.append(np.maximum.reduceat(suits, edges[:-1]))
     return Tiers(
         edges=edges,
         usual=len(usual_edges) - 1,
@@ -107,15 +119,34 @@ def deal_tiers(
         lift=slot_lift,
         floor=slot_floor,
         tilts=slot_tilts,
-        block_lift=slot_lift.reshape(-1, BLOCK).max(1),
-        tier_floor=np.maximum.reduceat(slot_floor, edges[:-1]),
-        least_tilts=np.minimum.reduceat(slot_tilts, edges[:-1]),
-        most_tilts=np.maximum.reduceat(slot_tilts, edges[:-1]),
+        grid=grid,
+        block_lift=np.array(block_lift),
+        tier_floor=np.array(tier_floor),
+        tier_suit=np.array(tier_suit),
     )
 
 
 def tier_maxima(tiers: Tiers, by_item: np.ndarray) -> np.ndarray:
     return np.maximum.reduceat(by_item[tiers.items], tiers.edges[:-1])
+
+
+@inlined
+def place_on_grid(
+    grid: np.ndarray, traits: np.ndarray, corners: np.ndarray, shares: np.ndarray
+) -> None:
+    """Find the points around some traits, and the share that each has in them."""
+    corners[0], shares[0], count = 0, 1, 1
+    for trait in traits:
+        position = (trait - grid[0]) / (grid[1] - grid[0])
+        below = min(int(position), len(grid) - 2)
+        for at in range(count):
+            corners[at] = corners[at] * len(grid) + below
+            corners[count + at], shares[count + at] = (
+                corners[at] + 1,
+                shares[at] * (position - below),
+            )
+            shares[at] -= shares[count + at]
+        count *= 2
 
 
 @inlined
@@ -152,11 +183,10 @@ def arrange_links(tiers: Tiers, parts: Sequence[Matrix], threads: int = 1) -> Ti
 def _edges(items: int, typical_row: float) -> np.ndarray:
     """Tiers widen by a constant factor, until their sums would leave the cache."""
     size = max(-(-items // BLOCK), 1) * BLOCK
-    count = min(typical_row // LINKS_PER_TIER, _MOST_TIERS)
-    first, count = (FIRST_TIER, count) if count >= _FEWEST_TIERS else (_WIDE_FIRST_TIER, 2)
-    growth = (size / first) ** (1 / (count - 1))
+    count = np.clip(typical_row // LINKS_PER_TIER, _FEWEST_TIERS, _MOST_TIERS)
+    growth = (size / FIRST_TIER) ** (1 / (count - 1))
     widest = max(_CACHED_SLOTS, size // _MOST_WIDE_TIERS)
-    edges = [0, min(first, size)]
+    edges = [0, min(FIRST_TIER, size)]
     while edges[-1] < size:
         width = min(edges[-1] * (growth - 1), widest)
         edges.append(min(edges[-1] + int(-(-width // BLOCK)) * BLOCK, size))

@@ -32,6 +32,8 @@ class Query(NamedTuple):
     weights: np.ndarray
     floor_weight: float
     traits: np.ndarray
+    corners: np.ndarray  # the traits' place on the grid, with `shares`
+    shares: np.ndarray
 
 
 class Filter(NamedTuple):
@@ -82,16 +84,16 @@ def find_best(
             first += 1
             continue
         reach = min(_ROUND_GROWTH * edges[first], edges[first] + len(sums))
-        last, floor = first + 1, tiers.tier_floor[first]
-        ceiling = _ceiling(tiers, query, wanted, first)
+        last, ceiling = first + 1, wanted.ceilings[first]
+        floor = _at_most(tiers.tier_floor, query, first)
         while last < len(bounds) and edges[last + 1] <= reach and bounds[last] >= bar:
-            floor = max(floor, tiers.tier_floor[last])
-            ceiling = max(ceiling, _ceiling(tiers, query, wanted, last))
+            floor = max(floor, _at_most(tiers.tier_floor, query, last))
+            ceiling = max(ceiling, wanted.ceilings[last])
             last += 1
         start, stop = edges[first], edges[last]
         visits = _add_links(links, query, first, last, start, sums)
         # An item must reach this share of the bar before it is multiplied.
-        share, headroom = _SLACK / ceiling, query.floor_weight * floor
+        share, headroom = _SLACK / (ceiling * wanted.most_scale), query.floor_weight * floor
         # Going back over the links misses items without any, so the floor must not suffice.
         if visits * _REVISIT_COST < stop - start and headroom < _bar(heap) * share:
             _offer_linked(tiers, links, query, wanted, first, last, share, headroom, sums, heap)
@@ -105,24 +107,25 @@ def find_best(
 def _bound_tiers(
     tiers: Tiers, links: TieredLinks, query: Query, wanted: Filter, bounds: np.ndarray
 ) -> None:
-    for tier in range(len(bounds)):
-        bounds[tier] = query.floor_weight * tiers.tier_floor[tier]
+    clear(bounds)
     for at, row in enumerate(query.rows):
         signed = np.float64(query.weights[at])
         weight = abs(signed) if links.is_signed else np.maximum(signed, 0.0)
         for tier in range(len(bounds)):
             bounds[tier] += weight * links.peaks[uintp(row), tier]
     for tier in range(len(bounds)):
-        bounds[tier] *= _ceiling(tiers, query, wanted, tier)
+        linked = bounds[tier] * _at_most(tiers.tier_suit, query, tier)
+        floor = query.floor_weight * _at_most(tiers.tier_floor, query, tier)
+        bounds[tier] = (linked + floor) * wanted.ceilings[tier] * wanted.most_scale
 
 
 @inlined
-def _ceiling(tiers: Tiers, query: Query, wanted: Filter, tier: int) -> float:
-    """The most that the sum of any item of a tier is multiplied by."""
-    power = 0.0
-    for at, trait in enumerate(query.traits):
-        power += max(trait * tiers.least_tilts[tier, at], trait * tiers.most_tilts[tier, at])
-    return wanted.ceilings[tier] * wanted.most_scale * (np.exp(power) if power else 1.0)
+def _at_most(by_point: np.ndarray, query: Query, column: int) -> float:
+    """What the query's traits make at most of a figure that is kept for each point of the grid."""
+    total = 0.0
+    for at, corner in enumerate(query.corners):
+        total += query.shares[at] * by_point[uintp(corner), uintp(column)]
+    return total
 
 
 @inlined
@@ -182,14 +185,14 @@ def _offer_linked(
     heap: Heap,
 ) -> None:
     """Offer the items that links reached, and clear their sums."""
-    slots, block_lift, base = links.slots, tiers.block_lift, uintp(tiers.edges[first])
+    slots, base = links.slots, uintp(tiers.edges[first])
     least = _bar(heap) * share - headroom
     for row in query.rows:
         start, stop = _span(links, row, first, last)
         for link in range(uintp(start), uintp(stop)):
             slot = uintp(slots[link])
             total, sums[slot - base] = sums[slot - base], 0
-            if total * block_lift[slot // uintp(BLOCK)] >= least:
+            if total * _at_most(tiers.block_lift, query, slot // uintp(BLOCK)) >= least:
                 _offer(tiers, query, wanted, slot, _score(tiers, query, slot, total), heap)
                 least = _bar(heap) * share - headroom
 
@@ -209,7 +212,7 @@ def _offer_all(
     """Offer every item from the slot `start` to `stop`, and clear the sums."""
     for block in range(uintp(0), uintp(stop - start), uintp(BLOCK)):
         least = _bar(heap) * share - headroom
-        lift = tiers.block_lift[(uintp(start) + block) // uintp(BLOCK)]
+        lift = _at_most(tiers.block_lift, query, (uintp(start) + block) // uintp(BLOCK))
         leaders = mask_at_least(sums, block, least / lift if least > 0 else -np.inf)
         while leaders:
             at = block + uintp(lowest_bit(leaders))

@@ -10,7 +10,15 @@ from cfdb.kernels.compiling import called, inlined, kernel
 from cfdb.kernels.rows import Matrix
 from cfdb.kernels.simd import aligned
 from cfdb.kernels.threads import offsets_of
-from cfdb.kernels.tiers import TieredLinks, Tiers, arrange_links, deal_tiers, is_empty, joined
+from cfdb.kernels.tiers import (
+    TieredLinks,
+    Tiers,
+    arrange_links,
+    deal_tiers,
+    is_empty,
+    joined,
+    place_on_grid,
+)
 from cfdb.kernels.top_sums import Filter, Heap, Query, find_best, is_wanted, suit
 from cfdb.models.constants import MOST_SPREADS, TRAIT_CUSHION, Mix, shares_of
 from cfdb.models.model import Model
@@ -45,8 +53,11 @@ class Tables(NamedTuple):
         if peers is not None:
             parts, strengths = [peers, *parts], [1, *strengths]
         floor = terms.floor * bool(constants.floor_weight)
-        tiers = like or deal_tiers(parts, strengths, terms.lift, floor, model.tilts, terms.is_new)
+        tiers = like or deal_tiers(
+            parts, strengths, terms.lift, floor, model.tilts, MOST_SPREADS, terms.is_new
+        )
         first_rows = offsets_of(np.array([len(starts) - 1 for starts, _, _ in parts], np.int64))
+        trait_scales = [(trait.centre, trait.spread) for trait in constants.traits]
         return cls(
             tiers=tiers,
             links=arrange_links(tiers, parts, threads),
@@ -56,7 +67,7 @@ class Tables(NamedTuple):
             floor=floor,
             floor_weight=float(constants.floor_weight),
             most_mass=float(constants.most_mass),
-            trait_scales=np.array([trait[2:] for trait in constants.traits]).reshape(-1, 2),
+            trait_scales=np.array(trait_scales).reshape(-1, 2),
         )
 
 
@@ -99,6 +110,8 @@ class ListScratch(NamedTuple):
     rows: np.ndarray
     weights: np.ndarray
     traits: np.ndarray
+    corners: np.ndarray
+    shares: np.ndarray
     offered: Heap
 
     @classmethod
@@ -107,8 +120,9 @@ class ListScratch(NamedTuple):
         sums = aligned(int(np.diff(tables.tiers.edges).max()), np.dtype(np.float64))
         query = np.empty(rows, np.int32), np.empty(rows, np.float32)
         traits = np.empty(len(tables.trait_scales))
+        on_grid = np.empty(2 ** len(traits), np.int64), np.empty(2 ** len(traits))
         offered = Heap(np.empty(items, np.int32), np.empty(items))
-        return cls(sums, np.ones(items), np.zeros(tiers), *query, traits, offered)
+        return cls(sums, np.ones(items), np.zeros(tiers), *query, traits, *on_grid, offered)
 
 
 @kernel
@@ -260,7 +274,9 @@ def _query(
         total = _positive_total(evidence, user, tables.shares[of_floor + 1 + at])
         scratch.traits[at] = trait_of(total, tables.trait_scales[at, 0], tables.trait_scales[at, 1])
     floor_weight = tables.floor_weight * min(mass, tables.most_mass)
-    return Query(scratch.rows[:count], scratch.weights[:count], floor_weight, scratch.traits)
+    placed = scratch.traits, scratch.corners, scratch.shares
+    place_on_grid(tables.tiers.grid, *placed)
+    return Query(scratch.rows[:count], scratch.weights[:count], floor_weight, *placed)
 
 
 @inlined
