@@ -46,7 +46,8 @@ class Tiers(NamedTuple):
     grid: np.ndarray  # its points along any one trait, evenly spaced
     # These have a row for each point of the grid.
     block_lift: np.ndarray  # the largest lift × suit of each block
-    tier_floor: np.ndarray  # the largest floor × suit of each tier
+    block_floor: np.ndarray  # the largest floor × suit of each block, and of each tier
+    tier_floor: np.ndarray
     tier_suit: np.ndarray
 
 
@@ -105,11 +106,11 @@ def deal_tiers(
     slot_tilts = np.zeros((edges[-1], tilts.shape[1]))
     slot_lift[slot_of], slot_floor[slot_of], slot_tilts[slot_of] = lift, floor, tilts
     grid = np.linspace(-most_trait, most_trait, _GRID_POINTS)
-    block_lift, tier_floor, tier_suit = [], [], []
+    blocks, block_lift, block_floor, tier_suit = np.arange(0, edges[-1], BLOCK), [], [], []
     for traits in product(grid, repeat=tilts.shape[1]):
         suits = np.exp(slot_tilts @ traits)
-        block_lift.append(np.maximum.reduceat(slot_lift * suits, np.arange(0, edges[-1], BLOCK)))
-        tier_floor.append(np.maximum.reduceat(slot_floor * suits, edges[:-1]))
+        block_lift.append(np.maximum.reduceat(slot_lift * suits, blocks))
+        block_floor.append(np.maximum.reduceat(slot_floor * suits, blocks))
         tier_suit.append(np.maximum.reduceat(suits, edges[:-1]))
     return Tiers(
         edges=edges,
@@ -121,7 +122,8 @@ def deal_tiers(
         tilts=slot_tilts,
         grid=grid,
         block_lift=np.array(block_lift),
-        tier_floor=np.array(tier_floor),
+        block_floor=np.array(block_floor),
+        tier_floor=np.maximum.reduceat(block_floor, edges[:-1] // BLOCK, axis=1),
         tier_suit=np.array(tier_suit),
     )
 

@@ -98,7 +98,7 @@ def find_best(
         if visits * _REVISIT_COST < stop - start and headroom < _bar(heap) * share:
             _offer_linked(tiers, links, query, wanted, first, last, share, headroom, sums, heap)
         else:
-            _offer_all(tiers, query, wanted, start, stop, share, headroom, sums, heap)
+            _offer_all(tiers, query, wanted, start, stop, share, sums, heap)
         first = last
     return _sort(heap)
 
@@ -205,14 +205,15 @@ def _offer_all(
     start: int,
     stop: int,
     share: float,
-    headroom: float,
     sums: np.ndarray,
     heap: Heap,
 ) -> None:
     """Offer every item from the slot `start` to `stop`, and clear the sums."""
     for block in range(uintp(0), uintp(stop - start), uintp(BLOCK)):
-        least = _bar(heap) * share - headroom
-        lift = _at_most(tiers.block_lift, query, (uintp(start) + block) // uintp(BLOCK))
+        number, least = (uintp(start) + block) // uintp(BLOCK), _bar(heap) * share
+        if query.floor_weight:
+            least -= query.floor_weight * _at_most(tiers.block_floor, query, number)
+        lift = _at_most(tiers.block_lift, query, number)
         leaders = mask_at_least(sums, block, least / lift if least > 0 else -np.inf)
         while leaders:
             at = block + uintp(lowest_bit(leaders))
