@@ -39,7 +39,7 @@ TOO_FEW_PAIRS, ENOUGH_PAIRS = 2_000, 6_000
 # Of a larger log, a sample of the users gives the weights, and a wider one the learnt tables.
 # Each has so many rows, and such a share of all rows more.
 _SAMPLE_TO_FIT_ON, _SAMPLE_TO_LINK = (600_000, 0.015), (1_500_000, 0.08)
-# A log has three lessons, or two from this many rows on.
+# A log has three lessons, or two from this many rows on, unless they have too few cases.
 _ROWS_FOR_TWO_LESSONS = 2**19
 # All tables start alike, but a task's own metric was made for it.
 _START_OF_TASKS_METRIC = 8
