@@ -9,6 +9,7 @@ from cfdb.signals.signal import Past, Signal
 _BURST_HALF_LIFE, _YOUNGEST_FIRST_USE, _YOUNGEST_LAST_USE = 0.012, 0.02, 0.01
 # An item's mean leans on the log's, as if by this many users.
 _SMOOTHING_USERS = 5
+_LEAST_POPULARITY = -1.0  # the logarithm of an item's users, against a usual one's
 
 
 class Rise(Signal):
@@ -60,7 +61,10 @@ class Launch(Signal):
     meaning, opposite = "new items that are taking off", "old items that are coming back"
 
     def feature(self, past: Past) -> np.ndarray | None:
-        return _product(past, Burst(), Novelty())
+        burst, novelty = Burst().feature(past), Novelty().feature(past)
+        if burst is None or novelty is None:
+            return None
+        return past.centred(burst) * past.centred(novelty)
 
 
 class Hit(Signal):
@@ -70,8 +74,11 @@ class Hit(Signal):
     meaning, opposite = "new items that many have taken", "old items that many have taken"
 
     def feature(self, past: Past) -> np.ndarray | None:
-        product = _product(past, Popularity(), Novelty())
-        return None if product is None else product / 2  # So it spreads about as the others do.
+        if (novelty := Novelty().feature(past)) is None:
+            return None
+        # Without a limit, a taste for old favourites would also lift new items that nobody knows.
+        popularity = np.maximum(past.centred(Popularity().feature(past)), _LEAST_POPULARITY)
+        return popularity * past.centred(novelty) / 2  # So it spreads about as the others do.
 
 
 class Freshness(Signal):
@@ -103,11 +110,6 @@ class Reach(Signal):
 
     def feature(self, past: Past) -> np.ndarray:
         return -_means(past, np.log(past.lengths))
-
-
-def _product(past: Past, first: Signal, second: Signal) -> np.ndarray | None:
-    left, right = first.feature(past), second.feature(past)
-    return None if left is None or right is None else past.centred(left) * past.centred(right)
 
 
 def _means(past: Past, values: np.ndarray) -> np.ndarray:
