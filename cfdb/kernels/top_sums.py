@@ -129,10 +129,16 @@ def _at_most(by_point: np.ndarray, query: Query, column: int) -> float:
 
 
 @inlined
-def suit(tiers: Tiers, query: Query, slot: int) -> float:
+def _tilt(tiers: Tiers, query: Query, slot: int) -> float:
     power = 0.0
     for at, trait in enumerate(query.traits):
         power += trait * tiers.tilts[slot, at]
+    return power
+
+
+@inlined
+def suit(tiers: Tiers, query: Query, slot: int) -> float:
+    power = _tilt(tiers, query, slot)
     return np.exp(power) if power else 1.0
 
 
@@ -220,8 +226,7 @@ def _offer_all(
             leaders &= leaders - 1
             slot = uintp(start) + at
             _offer(tiers, query, wanted, slot, _score(tiers, query, slot, sums[at]), heap)
-        for at in range(uintp(BLOCK)):
-            sums[block + at] = 0
+    clear(sums[: stop - start])
 
 
 @inlined
@@ -235,10 +240,11 @@ def _offer(tiers: Tiers, query: Query, wanted: Filter, slot: int, score: float, 
     if score <= (query.floor_weight * tiers.floor[slot] if wanted.needs_links else 0):
         return
     item = tiers.items[slot]
-    score *= suit(tiers, query, slot)
-    if len(wanted.boost):
-        score *= wanted.boost[uintp(item)]
-    score *= wanted.scales[uintp(item)]
+    boost, scale = wanted.boost[uintp(item)] if len(wanted.boost) else 1.0, wanted.scales[uintp(item)]
+    # exp(x) ≤ 1 / (1 − x), which turns most items away at a fraction of the cost.
+    if score * boost * scale < _bar(heap) * _SLACK * (1 - _tilt(tiers, query, slot)):
+        return
+    score = score * suit(tiers, query, slot) * boost * scale
     if _is_worse(heap.scores[0], heap.items[0], score, item) and is_wanted(wanted, item):
         _replace_worst(heap.items, heap.scores, len(heap.items), item, score)
 

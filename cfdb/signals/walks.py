@@ -14,6 +14,8 @@ _SMOOTHING_USERS, _POWER = 3, 0.8
 _HALF_LIFE, _OLDEST = 0.05, 0.3
 _NEXT_STEPS = {"window": 5, "decay": 1.0, "backward": 0.3, "popularity": 0.15, "oldest": 0.05}
 _NEARBY_STEPS = {"window": 30, "decay": 0.5, "backward": 0.6, "oldest": 0.3}
+_LOOSE_STEPS = {"window": 40, "decay": 0.4, "backward": 0.8, "popularity": 0.4, "power": 1.0}
+_LOOSE_SHRINK = 20
 
 
 class Lately(Signal):
@@ -33,6 +35,18 @@ class RightAfter(Signal):
 
     def links(self, past: Past) -> csr_array | None:
         return _steps(past, _NEXT_STEPS)
+
+
+class Around(Signal):
+    """Reviews come in loose order, and there how many people agree says more than how close."""
+
+    name = "around"
+    meaning = "What many people took before or after the same items"
+
+    def links(self, past: Past) -> csr_array | None:
+        if past.model.settings.task != "next":  # The other tasks' metrics say as much.
+            return None
+        return _steps(past, _LOOSE_STEPS | {"shrink": _LOOSE_SHRINK})
 
 
 class SecondHop(Signal):
