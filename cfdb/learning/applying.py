@@ -24,6 +24,8 @@ from cfdb.models.sparse_products import first_entries
 _LEAST_POPULARITY = 0.002
 # It holds back the items that are most favoured, about so many, by this multiple of its power.
 _FAVOURITES, _CROWDING_POWER = 20, 15
+# With so many users an item keeps half of its lift, and half of its floor.
+_DOUBTED_USERS = 0.7, 2
 # A table or a fade is dropped below the first share of the score, and whole from the second.
 _NEEDLESS, _NEEDED = 0.02, 0.05
 # Links to items with a high lift matter more. By the whole of it, lists would be less varied.
@@ -93,7 +95,10 @@ def learnt_model(
         if table.signal == OWN:
             tables.append(replace(table, evidence=_mix(blended(OWN, trust.own), fades)))
         elif table.signal != NEIGHBORS:
-            evidence = tuple((w, fade._replace(norm=fades[0].norm)) for w, fade in table.evidence)
+            # Nothing has fitted these links, so an item speaks only by its share of a history.
+            # Else a long one's many thin items would outvote all that was learnt.
+            norm = fades[0].norm + trust.links * (1 - fades[0].norm)
+            evidence = tuple((weight, fade._replace(norm=norm)) for weight, fade in table.evidence)
             tables.append(replace(table, evidence=evidence))
     constants = replace(
         model.constants,
@@ -125,16 +130,31 @@ def with_variety(model: Model) -> Model:
     popularity = np.log(terms.hot + _LEAST_POPULARITY)
     excess = popularity - np.average(popularity, weights=terms.hot)
     held_back = np.exp(-variety * excess)
-    floor = _rounded(terms.floor * held_back)
-    held_back *= _crowding(model) ** -min(_CROWDING_POWER * variety, 1)
-    held_back[terms.is_new] = 1
-    lift = _rounded(terms.lift * held_back)
-    tables = list(model.signals)
+    crowding = _crowding(model) ** -min(_CROWDING_POWER * variety, 1)
+    return _scaled(model, held_back * crowding, held_back)
+
+
+def with_doubt(model: Model, user_counts: np.ndarray, share: float) -> Model:
+    """What one or two people have just taken looks like a trend, and is held back.
+
+    The fit meets too few such items among its candidates to learn that.
+    """
+    if model.settings.task != "discover":
+        return model
+    squares = np.pad(user_counts, (0, len(model.items) - len(user_counts))).clip(1) ** 2.0
+    of_lift, of_floor = ((squares / (squares + users**2)) ** share for users in _DOUBTED_USERS)
+    return _scaled(model, of_lift, of_lift * of_floor)
+
+
+def _scaled(model: Model, of_lift: np.ndarray, of_floor: np.ndarray) -> Model:
+    terms, tables = model.terms, list(model.signals)
+    of_lift = np.where(terms.is_new, 1, of_lift)
+    lift, floor = _rounded(terms.lift * of_lift), _rounded(terms.floor * of_floor)
     for at, table in enumerate(tables):
         # What a user has looked at is their own choice, however many others have made it.
         if table.signal == OWN and model.settings.task == "discover":
             own = model.links_of(table)
-            strengths = (own.data / held_back[own.indices]).astype(np.float32)
+            strengths = (own.data / of_lift[own.indices]).astype(np.float32)
             tables[at] = replace(table, links=with_values(own, strengths))
     return replace(model, signals=tuple(tables), terms=terms._replace(lift=lift, floor=floor))
 

@@ -9,7 +9,14 @@ from threadpoolctl import threadpool_limits
 
 from cfdb.kernels.workers import Workers
 from cfdb.learning import describing
-from cfdb.learning.applying import Trust, kept_shares, learnt_model, with_tilts, with_variety
+from cfdb.learning.applying import (
+    Trust,
+    kept_shares,
+    learnt_model,
+    with_doubt,
+    with_tilts,
+    with_variety,
+)
 from cfdb.learning.choices import Choices, Weights, choices_of, joined
 from cfdb.learning.lessons import Hashed, Lesson, lessons_of
 from cfdb.learning.parts import (
@@ -118,6 +125,7 @@ def _learnt(training: Training, hand_set: Model, trust: float) -> Model:
     trusts = Trust(trust, *(trust * is_free for is_free in free))
     tilts = dict(zip(traits, trusts.factor * weights.tilts, strict=False)) if trusts.factor else {}
     model = with_tilts(learnt_model(parts, readings, weights, shares, trusts), parts, tilts)
+    model = with_doubt(model, training.history.user_counts, trusts.factor)
     model = replace(model, constants=replace(model.constants, now=now_of(training.interactions)))
     rows = [
         describing.origin(trust, cases),

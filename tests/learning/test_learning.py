@@ -107,6 +107,18 @@ def test_a_late_trend_neither_fills_most_lists_nor_beats_what_was_just_viewed(
     assert listed[:4].str.contains("CLOCK").all() and not listed.str.contains("BICYCLE").any()
 
 
+def test_a_catalogue_leaves_the_lists_of_long_histories_as_they_were_learnt(movielens):
+    movielens.refresh("without_text", content="none")
+    lists, plain = (movielens.recommend_many(model=name) for name in ("default", "without_text"))
+    assert lists.merge(plain, on=["user_id", "item_id"]).groupby("user_id").size().min() >= 8
+
+
+def test_films_that_one_person_has_rated_fill_no_list(movielens):
+    lone = movielens.sql("SELECT item_id FROM ratings GROUP BY item_id HAVING count(*) = 1")
+    listed = movielens.recommend_many().merge(lone)
+    assert len(listed) < 610 * 10 / 200 and listed.groupby("user_id").size().max() <= 3
+
+
 def test_a_cart_of_one_card_gets_cards_whatever_the_season(shared_data, tmp_path):
     lines = pd.read_csv(shared_data / "online-retail" / "online-retail.csv.gz", dtype=str)
     titles = lines.dropna().groupby("StockCode").Description.last()
