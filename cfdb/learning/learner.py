@@ -43,11 +43,10 @@ from cfdb.signals.signal import Past, hashes_of, signals
 
 # Between these numbers of pairs, the hand-set weights give way to learnt ones.
 TOO_FEW_PAIRS, ENOUGH_PAIRS = 2_000, 6_000
-# Of a larger log, a sample of the users gives the weights, and a wider one the learnt tables.
-# Each has so many rows, and such a share of all rows more.
-_SAMPLE_TO_FIT_ON, _SAMPLE_TO_LINK = (600_000, 0.015), (1_500_000, 0.08)
 # A log has three lessons, or two from this many rows on, unless they have too few cases.
 _ROWS_FOR_TWO_LESSONS = 2**19
+# Other settings can reuse a lesson's tables, but those of more rows take too much room to keep.
+_MOST_ROWS_KEPT = 2_500_000
 # All tables start alike, but a task's own metric was made for it.
 _START_OF_TASKS_METRIC = 8
 _START_FLOOR, _START_FLOOR_POWER = 0.02, 0.5
@@ -139,16 +138,17 @@ def _learnt(training: Training, hand_set: Model, trust: float) -> Model:
 def _study(training: Training, settings: Settings) -> _Study:
     rows = training.interactions
     items = hashes_of(rows.items)
-    log = Hashed(rows, _user_hashes(training, settings, items), items)
-    linked, fitted = log.sample(*_SAMPLE_TO_LINK).rows, log.sample(*_SAMPLE_TO_FIT_ON)
-    final = training if linked is rows else Training(linked, training.workers, training.scheduler)
+    log = Hashed(rows, _user_hashes(training, settings, items), items).sample()
+    final = (
+        training if log.rows is rows else Training(log.rows, training.workers, training.scheduler)
+    )
     count = 3 if len(rows) < _ROWS_FOR_TWO_LESSONS else 2
 
     def step(label: str, done: float, total: float) -> None:
         training.workers.step(f"Learning: {label.lower()}", done, total)
 
     workers = Workers(training.workers.threads, step)
-    lessons = [(each, Training(each.past, workers)) for each in lessons_of(fitted, settings, count)]
+    lessons = [(each, Training(each.past, workers)) for each in lessons_of(log, settings, count)]
     return _Study(log, final, lessons)
 
 
@@ -193,6 +193,8 @@ def _choices(
     log: Hashed, lesson: Lesson, training: Training, whole: Model, start: Weights
 ) -> Choices:
     settings = whole.settings
+    if len(lesson.past) > _MOST_ROWS_KEPT:
+        training = Training(lesson.past, training.workers)
     # The log of `together` is one of baskets already, and no lesson needs predictions.
     task = "discover" if TASKS[settings.task].compares_baskets else settings.task
     model = fitting.fit(training, replace(settings, task=task, baseline="none"))

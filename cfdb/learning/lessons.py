@@ -17,6 +17,9 @@ from cfdb.kernels.threads import offsets_of
 from cfdb.models.settings import Settings
 from cfdb.signals.signal import lots_of
 
+# In a sample a usual item keeps the second number of users. Where that takes more than the most
+# pairs, it keeps fewer, down to the first.
+_USERS_OF_AN_ITEM, _FEWEST_PAIRS, _MOST_PAIRS = (60, 500), 1_000_000, 5_000_000
 # A lesson by time is judged on this share of the rows, and any other on this share of its kind.
 _WINDOW, _HELD_SHARE = 0.04, 0.12
 _MOST_CASES, _MOST_QUERY_ROWS = 1_500, 400_000
@@ -36,9 +39,16 @@ class Hashed(NamedTuple):
     users: np.ndarray
     items: np.ndarray
 
-    def sample(self, rows: int, more_share: float) -> "Hashed":
-        """Some of the users, who have about so many rows and a share of all rows more."""
-        share = rows / len(self.rows) + more_share
+    def sample(self) -> "Hashed":
+        """As many of the users as the log can spare.
+
+        What a sample teaches depends on how many users its items keep, and not on its size. In a
+        thin one links say little, and the whole log would get a score that leans on popularity.
+        """
+        counts = self.rows.history.user_counts
+        users = np.exp(np.average(np.log(counts.clip(1)), weights=counts))
+        affordable = np.clip(_MOST_PAIRS / counts.sum(), *np.divide(_USERS_OF_AN_ITEM, users))
+        share = max(affordable, _FEWEST_PAIRS / counts.sum())
         if share >= 1:
             return self
         return self._replace(rows=self.rows.where(of_users(self.rows, lots_of(self.users) < share)))

@@ -212,9 +212,33 @@ def test_variety_leaves_what_a_user_has_viewed_as_it_was(tmp_path):
     assert varied["neighbors"] != approx(plain["neighbors"], rel=0.05)
 
 
+@pytest.mark.parametrize(
+    ("users_of_an_item", "fewest_pairs", "most_pairs", "share"),
+    [
+        ((60, 500), 1_000, 5_000, 1),  # It is too sparse to spare anyone, however large.
+        ((6, 30), 1_000, 50_000, 0.5),
+        ((6, 500), 1_000, 3_000, 0.25),
+        ((30, 500), 1_000, 3_000, 0.5),
+        ((6, 6), 9_000, 50_000, 0.75),
+    ],
+)
+def test_a_sample_leaves_each_item_enough_users(
+    db, monkeypatch, users_of_an_item, fewest_pairs, most_pairs, share
+):
+    """The series has nearly 12,000 pairs, and so 60 users for an item."""
+    monkeypatch.setattr(lessons, "_USERS_OF_AN_ITEM", users_of_an_item)
+    monkeypatch.setattr(lessons, "_FEWEST_PAIRS", fewest_pairs)
+    monkeypatch.setattr(lessons, "_MOST_PAIRS", most_pairs)
+    with DatabaseFile(db.path).reading() as connection:
+        rows = read_learnable(connection, 1)
+    log = lessons.Hashed(rows, signal.hashes_of(rows.users), signal.hashes_of(rows.items))
+    assert len(log.sample().rows) / len(rows) == approx(share, abs=0.04)
+
+
 def test_a_large_log_learns_the_same_lesson_from_a_sample(db, monkeypatch):
-    monkeypatch.setattr(learner, "_SAMPLE_TO_FIT_ON", (5_000, 0))
-    monkeypatch.setattr(learner, "_SAMPLE_TO_LINK", (8_000, 0))
+    monkeypatch.setattr(lessons, "_USERS_OF_AN_ITEM", (30, 30))
+    monkeypatch.setattr(lessons, "_FEWEST_PAIRS", 0)
+    monkeypatch.setattr(learner, "_MOST_ROWS_KEPT", 0)
     whole = db.weights().meaning[0]
     db.refresh(force=True)
     assert db.weights().meaning[0] != whole
