@@ -22,7 +22,7 @@ FROM main.ratings
 ANTI JOIN (FROM main.cfdb_stored_types WHERE coalesce(role, 'ignore') = 'ignore') USING (event);
 
 -- A digest of the rows that count and of their types. Any change alters it, plain SQL's too, and
--- no reordering does. It begins with the number of those rows.
+-- no reordering does. It begins with the number of those rows. One scan also gives their sizes.
 CREATE OR REPLACE VIEW cfdb_fingerprint AS
 SELECT concat(
     count(*), ':', sum(hash(hash(user_id), hash(item_id, rating, rated_at))),
@@ -30,7 +30,7 @@ SELECT concat(
                     THEN hash(hash(user_id, event), hash(item_id, rated_at, basket_id)) END),
     (SELECT ':' || sum(hash(hash(event), hash(role, weight)))
      FROM main.event_types WHERE role <> 'ignore')
-) AS digest
+) AS digest, count(DISTINCT user_id) AS users, count(DISTINCT item_id) AS items
 FROM main.cfdb_unignored;
 
 -- The same for some columns of the catalogue; null for none.
@@ -51,25 +51,19 @@ SELECT model, fingerprint,
 FROM main.cfdb_models;
 
 CREATE OR REPLACE VIEW cfdb_staleness AS
-SELECT model, stale OR fingerprint <> (FROM main.cfdb_fingerprint) AS stale
-FROM main.cfdb_content_staleness;
+SELECT model, stale OR fingerprint <> digest AS stale, users, items
+FROM main.cfdb_fingerprint LEFT JOIN main.cfdb_content_staleness ON true;
 
 -- One row per model, or one with no model: whether it is stale, and the file's sizes.
 CREATE OR REPLACE VIEW status AS
 SELECT m.model, stale,
        m."by", cfdb_model_metric(m.model) AS metric, cfdb_model_k(m.model) AS k,
-       m.neighbors, m.built_at, info.feedback, sizes.*,
+       m.neighbors, m.built_at, info.feedback,
+       (SELECT count(*) FROM main.ratings) AS ratings, users, items,
        (SELECT count(*) FROM main.items) AS catalogue,
        cfdb_model_task(m.model) AS task,
        (SELECT count(*) FROM main.cfdb_removed) AS removed,
        (SELECT string_agg(event, ', ' ORDER BY event) FROM main.cfdb_unknown_types) AS unknown_events,
        (SELECT count(*) FROM main.cfdb_left_out) AS left_out
-FROM main.cfdb_info info
-CROSS JOIN (
-    SELECT (SELECT count(*) FROM main.ratings) AS ratings,
-           count(DISTINCT user_id) AS users, count(DISTINCT item_id) AS items
-    FROM main.cfdb_unignored
-) sizes
-LEFT JOIN main.cfdb_models m ON true
-LEFT JOIN main.cfdb_staleness USING (model)
+FROM main.cfdb_info info, main.cfdb_staleness LEFT JOIN main.cfdb_models m USING (model)
 ORDER BY m.model;

@@ -117,10 +117,11 @@ def test_an_audience_reads_every_table(ask, db):
     assert dict(ask("audience", "E")[["user_id", "score"]].to_numpy()) == approx({"ann": expected})
 
 
-def test_an_audience_in_sql_passes_over_nobody_who_belongs_in_it(tmp_path, monkeypatch):
+@pytest.mark.parametrize("brief", [(1e3, BRIEF_FADE), (4, Fade("none", emphasis=0, norm=5))])
+def test_an_audience_in_sql_passes_over_nobody_who_belongs_in_it(tmp_path, monkeypatch, brief):
     """SQL weighs only the users whose bound is high enough, and memory weighs them all."""
     rng, fit = np.random.default_rng(1), learning.fit
-    mixes = [((0.1, ITEM_FADE), (2, STEP_FADE)), ((1e3, BRIEF_FADE),)]
+    mixes = [((0.1, ITEM_FADE), (2, STEP_FADE)), (brief,)]
 
     def fit_bounded(*arguments):
         model, links = fit(*arguments), (rng.random((2, 60, 60)) ** 30).astype("f4")
@@ -133,6 +134,8 @@ def test_an_audience_in_sql_passes_over_nobody_who_belongs_in_it(tmp_path, monke
     db = cfdb.connect(tmp_path / "db")
     db.load(pd.DataFrame(log).assign(time=NOW - pd.to_timedelta(rng.random(12_000) * 30, "D")))
     db.refresh(metric="cosine")
+    query = "SELECT macro_definition FROM duckdb_functions() WHERE function_name = 'audience'"
+    assert "infinity" not in db.sql(query).iloc[0, 0]
     live = db.recommender()
     for item, n in [(0, 1), (1, 10), (2, 150), (3, 150), (4, 700)]:
         found, expected = db.audience(item, n), pd.DataFrame(live.audience(item, n))

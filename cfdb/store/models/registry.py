@@ -31,7 +31,7 @@ def named_settings(connection: Connection) -> dict[str, dict[str, Any]]:
 
 
 def fingerprint(connection: Connection) -> str:
-    return connection.execute("FROM cfdb_fingerprint").fetchall()[0][0]
+    return connection.execute("SELECT digest FROM cfdb_fingerprint").fetchall()[0][0]
 
 
 def content_digest(connection: Connection, columns: Sequence[str]) -> str | None:

@@ -93,10 +93,12 @@ def _largest_share(fades: Sequence[Fade], now: int) -> str:
 
     A fade adds at most its best link times the sum of its sizes. For the first, that sum is the
     mass. For the others it is S / (cushion + S) ^ norm for some S, which peaks unless norm < 1.
+    Without a cushion it peaks at the least S, which is 1 where S counts items.
     """
     others = []
     for number, fade in enumerate(fades[1:], 1):
-        if fade.norm < 1 or (fade.norm > 1 and not fade.cushion):
+        counts_items = fade.over == "none" and not fade.emphasis
+        if fade.norm < 1 or (fade.norm > 1 and not (fade.cushion or counts_items)):
             return "'infinity'::DOUBLE"
         at_peak = fade.cushion / (fade.norm - 1) if fade.norm > 1 else 0
         peak = at_peak / (fade.cushion + at_peak) ** fade.norm if at_peak else 1.0
