@@ -95,11 +95,7 @@ def learnt_model(
         if table.signal == OWN:
             tables.append(replace(table, evidence=_mix(blended(OWN, trust.own), fades)))
         elif table.signal != NEIGHBORS:
-            # Nothing has fitted these links, so an item speaks only by its share of a history.
-            # Else a long one's many thin items would outvote all that was learnt.
-            norm = fades[0].norm + trust.links * (1 - fades[0].norm)
-            evidence = tuple((weight, fade._replace(norm=norm)) for weight, fade in table.evidence)
-            tables.append(replace(table, evidence=evidence))
+            tables.append(_by_content(table, fades[0].norm, terms.lift / model.terms.lift, trust))
     constants = replace(
         model.constants,
         floor_weight=float(terms.floor.any()),
@@ -204,6 +200,21 @@ def _closest(model: Model, lift: np.ndarray, share: float) -> SignalLinks:
     strengths = (best.data / np.maximum(lift[best.indices], _LEAST_LIFT)).astype(np.float32)
     weight, fade = _CLOSEST_EVIDENCE[model.settings.task]
     return SignalLinks(CLOSEST, with_values(best, strengths), ((share * weight, fade),))
+
+
+def _by_content(table: SignalLinks, norm: float, gains: np.ndarray, trust: Trust) -> SignalLinks:
+    """Nothing has fitted these links, and a long history has enough to outvote all that was learnt.
+
+    So a thin item speaks only by its share of a history. As a candidate it goes without what its
+    lift has gained, which makes up for the weakness of its other links.
+    """
+    links = table.links
+    if table.in_similar:
+        norm += trust.links * (1 - norm)
+    elif links is not None:
+        links = with_values(links, (links.data / gains[links.indices].clip(1)).astype(np.float32))
+    evidence = tuple((weight, fade._replace(norm=norm)) for weight, fade in table.evidence)
+    return replace(table, links=links, evidence=evidence)
 
 
 def _mix(weights: np.ndarray, fades: Sequence[Fade]) -> Mix:

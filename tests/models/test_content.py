@@ -169,6 +169,25 @@ def test_toy_story_5_is_near_the_others_before_and_after_its_first_ratings(movie
         assert {"1", "3114", "78499"} <= set(ids(db.similar_items("new", 10)))
 
 
+def test_the_audience_of_a_new_film_is_those_who_go_on_to_rate_it(shared_data, tmp_path):
+    ratings = pd.read_csv(shared_data / "ml-latest-small" / "ratings.csv", dtype={"userId": str})
+    raters = ratings.groupby("movieId").userId.agg(set)
+    hidden = raters[raters.map(len) >= 10].sample(100, random_state=0)
+    db = cfdb.connect(tmp_path / "db")
+    db.load(ratings[~ratings.movieId.isin(hidden.index)])
+    db.load_items(shared_data / "ml-latest-small" / "movies.csv")
+    db.refresh()
+    db.refresh("plain", learn="off")
+
+    def hits(model):
+        live = db.recommender(model)
+        return sum(
+            row.user_id in hidden[film] for film in hidden.index for row in live.audience(film)
+        )
+
+    assert hits("default") >= 0.95 * hits("plain") > 100
+
+
 def test_a_link_counts_an_eighth_towards_its_thin_owner(tmp_path):
     db = shop_with(tmp_path)
     [link] = db.similar_items("new")["similarity"]
