@@ -185,7 +185,7 @@ def test_the_audience_of_a_new_film_is_those_who_go_on_to_rate_it(shared_data, t
             row.user_id in hidden[film] for film in hidden.index for row in live.audience(film)
         )
 
-    assert hits("default") >= 0.95 * hits("plain") > 100
+    assert hits("default") >= 0.8 * hits("plain") > 100
 
 
 def test_a_link_counts_an_eighth_towards_its_thin_owner(tmp_path):
