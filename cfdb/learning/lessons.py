@@ -19,7 +19,8 @@ from cfdb.signals.signal import lots_of
 
 # In a sample a usual item keeps the second number of users. Where that takes more than the most
 # pairs, it keeps fewer, down to the first.
-_USERS_OF_AN_ITEM, _FEWEST_PAIRS, _MOST_PAIRS = (60, 500), 1_000_000, 5_000_000
+_USERS_OF_AN_ITEM, _FEWEST_PAIRS, _MOST_PAIRS = (60, 400), 1_000_000, 5_000_000
+_LARGEST_SAMPLE = 0.8  # Copying more of a log takes longer than learning from the rest.
 # A lesson by time is judged on this share of the rows, and any other on this share of its kind.
 _WINDOW, _HELD_SHARE = 0.04, 0.12
 _MOST_CASES, _MOST_QUERY_ROWS = 1_500, 400_000
@@ -49,7 +50,7 @@ class Hashed(NamedTuple):
         users = np.exp(np.average(np.log(counts.clip(1)), weights=counts))
         affordable = np.clip(_MOST_PAIRS / counts.sum(), *np.divide(_USERS_OF_AN_ITEM, users))
         share = max(affordable, _FEWEST_PAIRS / counts.sum())
-        if share >= 1:
+        if share > _LARGEST_SAMPLE:
             return self
         return self._replace(rows=self.rows.where(of_users(self.rows, lots_of(self.users) < share)))
 

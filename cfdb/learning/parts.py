@@ -82,7 +82,8 @@ def readings_of(model: Model, rows: Interactions) -> list[Reading]:
 def now_of(rows: Interactions) -> int:
     """When the log ends, but for its last few users: they must not age everyone else's past."""
     times = rows.timeline.believed(rows.time)[: rows.starts[-2]]
-    latest = np.sort(np.maximum.reduceat(times, np.unique(rows.starts[:-1])[:-1]))
+    firsts = rows.starts[:-2][np.diff(rows.starts[:-1]) > 0]
+    latest = np.sort(np.maximum.reduceat(times, firsts))
     return max(int(latest[-_LAST_USERS:][0]), 0)
 
 

@@ -14,7 +14,9 @@ from scipy.sparse import csr_array
 
 from cfdb.interactions.history import with_values
 from cfdb.interactions.log import Interactions
+from cfdb.interactions.ordering import NO_TIME
 from cfdb.interactions.vocabulary import Vocabulary
+from cfdb.kernels.compiling import kernel
 from cfdb.kernels.lists import Lists, as_table
 from cfdb.models.choosing import resolve
 from cfdb.models.kind import kinds
@@ -134,14 +136,31 @@ class Past:
 
     def _latest_times(self) -> np.ndarray:
         rows, evidence = self.training.interactions, self.evidence
-        of_users = slice(rows.starts[-2])
-        entries = rows.timeline.believed(rows.time)[of_users], rows.item[of_users], rows.starts[:-1]
-        times = csr_array(entries, evidence.shape).sorted_indices()
-        keys, wanted = (
-            np.ravel_multi_index(each.tocoo().coords, evidence.shape) for each in (times, evidence)
+        times, latest = rows.timeline.believed(rows.time), np.empty(evidence.nnz, np.int64)
+        by_item = np.empty(evidence.shape[1], np.int64)
+        _find_latest(
+            rows.starts, rows.item, times, evidence.indptr, evidence.indices, by_item, latest
         )
-        firsts = np.flatnonzero(np.diff(keys, prepend=-1))
-        return np.maximum.reduceat(times.data, firsts)[np.searchsorted(keys[firsts], wanted)]
+        return latest
+
+
+@kernel
+def _find_latest(
+    starts: np.ndarray,
+    items: np.ndarray,
+    times: np.ndarray,
+    pair_starts: np.ndarray,
+    pair_items: np.ndarray,
+    by_item: np.ndarray,
+    latest: np.ndarray,
+) -> None:
+    for user in range(len(pair_starts) - 1):
+        for pair in range(pair_starts[user], pair_starts[user + 1]):
+            by_item[pair_items[pair]] = NO_TIME
+        for row in range(starts[user], starts[user + 1]):
+            by_item[items[row]] = max(by_item[items[row]], times[row])
+        for pair in range(pair_starts[user], pair_starts[user + 1]):
+            latest[pair] = by_item[pair_items[pair]]
 
 
 class Signal:
