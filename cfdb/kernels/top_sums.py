@@ -240,10 +240,8 @@ def _offer(tiers: Tiers, query: Query, wanted: Filter, slot: int, score: float, 
     if score <= (query.floor_weight * tiers.floor[slot] if wanted.needs_links else 0):
         return
     item = tiers.items[slot]
-    boost, scale = (
-        wanted.boost[uintp(item)] if len(wanted.boost) else 1.0,
-        wanted.scales[uintp(item)],
-    )
+    boost = wanted.boost[uintp(item)] if len(wanted.boost) else 1.0
+    scale = wanted.scales[uintp(item)]
     # exp(x) ≤ 1 / (1 − x), which turns most items away at a fraction of the cost.
     if score * boost * scale < _bar(heap) * _SLACK * (1 - _tilt(tiers, query, slot)):
         return

@@ -19,13 +19,8 @@ from cfdb.learning.parts import CLOSEST, NEIGHBORS, OWN, Parts, Reading, table_n
 from cfdb.models.constants import Fade, Mix, Trait
 from cfdb.models.model import ItemTerms, Model, SignalLinks
 from cfdb.models.sparse_products import first_entries
+from cfdb.signals.trend import rounded
 
-# `variety` holds an item back by its popularity, as a share of the top item's, plus this.
-_LEAST_POPULARITY = 0.002
-# It holds back the items that are most favoured, about so many, by this multiple of its power.
-_FAVOURITES, _CROWDING_POWER = 20, 15
-# With so many users an item keeps half of its lift, and half of its floor.
-_DOUBTED_USERS = 0.7, 2
 # A table or a fade is dropped below the first share of the score, and whole from the second.
 _NEEDLESS, _NEEDED = 0.02, 0.05
 # Links to items with a high lift matter more. By the whole of it, lists would be less varied.
@@ -110,58 +105,9 @@ def with_tilts(model: Model, parts: Parts, tilts: Mapping[Trait, np.ndarray]) ->
     columns, added = {}, len(model.items) - parts.items
     for trait, weights in tilts.items():
         by_item = np.pad(parts.features @ weights, (0, added))
-        columns[f"{trait.name}_tilt"] = _rounded(by_item * ~model.terms.is_new)
+        columns[f"{trait.name}_tilt"] = rounded(by_item * ~model.terms.is_new)
     constants = replace(model.constants, traits=tuple(tilts))
     return replace(model, terms=model.terms._replace(**columns), constants=constants)
-
-
-def with_variety(model: Model) -> Model:
-    """Each score is divided by its item's popularity, against a usual one's, to that power.
-
-    An item that would be in most lists, as one that has just taken off may, is held back more.
-    """
-    terms, variety = model.terms, model.settings.variety
-    if not variety or not terms.hot.any():
-        return model
-    popularity = np.log(terms.hot + _LEAST_POPULARITY)
-    excess = popularity - np.average(popularity, weights=terms.hot)
-    held_back = np.exp(-variety * excess)
-    crowding = _crowding(model) ** -min(_CROWDING_POWER * variety, 1)
-    return _scaled(model, held_back * crowding, held_back)
-
-
-def with_doubt(model: Model, user_counts: np.ndarray, share: float) -> Model:
-    """What one or two people have just taken looks like a trend, and is held back.
-
-    The fit meets too few such items among its candidates to learn that.
-    """
-    if model.settings.task != "discover":
-        return model
-    squares = np.pad(user_counts, (0, len(model.items) - len(user_counts))).clip(1) ** 2.0
-    of_lift, of_floor = ((squares / (squares + users**2)) ** share for users in _DOUBTED_USERS)
-    return _scaled(model, of_lift, of_lift * of_floor)
-
-
-def _scaled(model: Model, of_lift: np.ndarray, of_floor: np.ndarray) -> Model:
-    terms, tables = model.terms, list(model.signals)
-    of_lift = np.where(terms.is_new, 1, of_lift)
-    lift, floor = _rounded(terms.lift * of_lift), _rounded(terms.floor * of_floor)
-    for at, table in enumerate(tables):
-        # What a user has looked at is their own choice, however many others have made it.
-        if table.signal == OWN and model.settings.task == "discover":
-            own = model.links_of(table)
-            strengths = (own.data / of_lift[own.indices]).astype(np.float32)
-            tables[at] = replace(table, links=with_values(own, strengths))
-    return replace(model, signals=tuple(tables), terms=terms._replace(lift=lift, floor=floor))
-
-
-def _crowding(model: Model) -> np.ndarray:
-    """About 1 for most items. For the few that all links favour, how far they lead the rest."""
-    terms = model.terms
-    tables = [table for table in model.item_tables if table.signal not in (OWN, CLOSEST, "content")]
-    reach = sum((np.sqrt(terms.hot) @ model.links_of(table) for table in tables), 0 * terms.hot)
-    favour = np.maximum(reach * terms.lift, 0)
-    return np.hypot(1, favour / (np.sort(favour)[-_FAVOURITES:][0] or np.inf))
 
 
 def _item_terms(parts: Parts, weights: Weights, trust: Trust) -> ItemTerms:
@@ -173,7 +119,7 @@ def _item_terms(parts: Parts, weights: Weights, trust: Trust) -> ItemTerms:
     floors = weights.floor * np.exp(weights.floor_power * parts.popularity) * lift[known]
     floor = (1 - trust.floor) * model.constants.floor_weight * terms.floor
     floor[known] += trust.floor * floors * (terms.hot[known] > 0)
-    return terms._replace(lift=_rounded(lift), floor=_rounded(floor))
+    return terms._replace(lift=rounded(lift), floor=rounded(floor))
 
 
 def _merged(parts: Parts, strengths: dict[str, float], lift: np.ndarray) -> dict[str, csr_array]:
@@ -221,7 +167,3 @@ def _mix(weights: np.ndarray, fades: Sequence[Fade]) -> Mix:
     return tuple(
         (float(weight), fade) for weight, fade in zip(weights, fades, strict=True) if weight
     )
-
-
-def _rounded(values: np.ndarray) -> np.ndarray:
-    return values.astype(np.float32).astype(float)

@@ -9,15 +9,9 @@ from threadpoolctl import threadpool_limits
 
 from cfdb.kernels.workers import Workers
 from cfdb.learning import describing
-from cfdb.learning.applying import (
-    Trust,
-    kept_shares,
-    learnt_model,
-    with_doubt,
-    with_tilts,
-    with_variety,
-)
+from cfdb.learning.applying import Trust, kept_shares, learnt_model, with_tilts
 from cfdb.learning.choices import Choices, Weights, choices_of, joined
+from cfdb.learning.holding_back import with_doubt, with_variety
 from cfdb.learning.lessons import Hashed, Lesson, lessons_of
 from cfdb.learning.parts import (
     NEIGHBORS,
@@ -139,9 +133,9 @@ def _study(training: Training, settings: Settings) -> _Study:
     rows = training.interactions
     items = hashes_of(rows.items)
     log = Hashed(rows, _user_hashes(training, settings, items), items).sample()
-    final = (
-        training if log.rows is rows else Training(log.rows, training.workers, training.scheduler)
-    )
+    final = training
+    if log.rows is not rows:
+        final = Training(log.rows, training.workers, training.scheduler)
     count = 3 if len(rows) < _ROWS_FOR_TWO_LESSONS else 2
 
     def step(label: str, done: float, total: float) -> None:

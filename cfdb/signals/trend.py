@@ -35,7 +35,7 @@ def fit_trend(training: Training, settings: Settings) -> tuple[np.ndarray, np.nd
         expected = history.user_counts * (goals.sum() / history.user_counts.sum())
         ratio = ratio * ((goals + _SMOOTHING_GOALS) / (expected + _SMOOTHING_GOALS)) ** trust
         hot = trust * _as_shares(hot) + (1 - trust) * _as_shares(drawn)
-    return _rounded(ratio**settings.trend), _rounded(_as_shares(hot))
+    return rounded(ratio**settings.trend), rounded(_as_shares(hot))
 
 
 def fit_activity(training: Training, settings: Settings) -> np.ndarray:
@@ -44,7 +44,7 @@ def fit_activity(training: Training, settings: Settings) -> np.ndarray:
     rows = np.diff(interactions.starts)[:-1].astype(float)
     if settings.recency == "on" and rows.any():
         rows = forecast_users(interactions)
-    return _rounded(rows**_ACTIVITY_POWER)
+    return rounded(rows**_ACTIVITY_POWER)
 
 
 def count_goals(history: History) -> np.ndarray:
@@ -65,6 +65,6 @@ def _as_shares(counts: np.ndarray) -> np.ndarray:
     return counts / (counts.max(initial=0) or 1)
 
 
-def _rounded(values: np.ndarray) -> np.ndarray:
+def rounded(values: np.ndarray) -> np.ndarray:
     """Items with like rows stay tied, whatever order their rows were added in."""
     return values.astype(np.float32).astype(float)
