@@ -8,10 +8,8 @@ coalesce(
 );
 
 CREATE OR REPLACE VIEW cfdb_stored_types AS
-SELECT event, events, coalesce(declared.role, known.role) AS role
-FROM (SELECT event, count(*) AS events FROM main.ratings WHERE event IS NOT NULL GROUP BY event)
-LEFT JOIN main.event_types declared USING (event)
-LEFT JOIN (SELECT letters, role FROM main.cfdb_known_events) known ON letters = cfdb_letters(event);
+SELECT event, count(*) AS events, cfdb_role_of(event) AS role
+FROM main.ratings WHERE event IS NOT NULL GROUP BY event;
 
 -- The event types that have no role, and are ignored.
 CREATE OR REPLACE VIEW cfdb_unknown_types AS
