@@ -60,15 +60,11 @@ class TieredLinks(NamedTuple):
 
 
 def joined(tables: Sequence[csr_array]) -> Matrix:
-    """Tables as one. Links of one row to the same item stand together, and are not added up."""
+    """Tables as one. Links of one row to the same item are not added up; nor are they in SQL."""
     if len(tables) == 1:
         return kernel_arrays(tables[0])
-    beside = hstack(tables, format="csr")
-    table, item = np.divmod(beside.indices, tables[0].shape[1])
-    beside.indices, beside.has_sorted_indices = item * len(tables) + table, False
-    beside.sort_indices()
-    starts, columns, strengths = kernel_arrays(beside)
-    return starts, columns // len(tables), strengths
+    starts, columns, strengths = kernel_arrays(hstack(tables, format="csr"))
+    return starts, columns % tables[0].shape[1], strengths
 
 
 def deal_tiers(
@@ -160,7 +156,7 @@ def is_empty(links: TieredLinks, row: int) -> bool:
 def arrange_links(tiers: Tiers, parts: Sequence[Matrix], threads: int = 1) -> TieredLinks:
     """One table of the rows of several matrices, part after part."""
     count, slot_of = len(tiers.edges) - 1, tiers.slot_of
-    by_item = np.empty(len(slot_of), [("slot", "u4"), ("lift", "f4")])
+    by_item = np.zeros(len(slot_of), [("slot", "u4"), ("lift", "f4"), ("size", "f4")])
     by_item["slot"], by_item["lift"] = slot_of, tiers.lift[slot_of]
     tier_of = np.repeat(np.arange(count, dtype=np.uint8), np.diff(tiers.edges))[slot_of]
 
@@ -178,7 +174,7 @@ def arrange_links(tiers: Tiers, parts: Sequence[Matrix], threads: int = 1) -> Ti
         tasks += [(part, *share, first_row, first_link) for share in even_ranges(part[0], shares)]
         first_row, first_link = first_row + len(part[0]) - 1, first_link + len(part[1])
     threads = threads if size > _LINKS_PER_THREAD else 1
-    run_all(lambda task: _arrange(*task, tier_of, by_item, links), tasks, threads)
+    run_all(lambda task: _arrange(*task, tier_of, by_item.copy(), links), tasks, threads)
     return links
 
 
@@ -214,7 +210,10 @@ def _arrange(
     by_item: np.ndarray,
     links: TieredLinks,
 ) -> None:
-    """A counting sort of each row by tier. A tier's cursor ends as the next one's cut."""
+    """A counting sort of each row by tier. A tier's cursor ends as the next one's cut.
+
+    An item's `size` adds up the links that one row has to it.
+    """
     starts, targets, strengths = part
     count = links.peaks.shape[1]
     for row in range(first, last):
@@ -222,16 +221,14 @@ def _arrange(
         start, stop = uintp(starts[row]), uintp(starts[row + 1])
         for link in range(start, stop):
             cursors[tier_of[uintp(targets[link])]] += 1
+            by_item[uintp(targets[link])].size = 0
         cut = first_link + starts[row]
         for tier in range(count):
             cursors[tier], cut = cut, cut + cursors[tier]
-        size = 0.0
         for link in range(start, stop):
-            item, strength = uintp(targets[link]), strengths[link]
-            is_again = link > start and targets[link - uintp(1)] == targets[link]
-            size = abs(strength) + (size if is_again else 0.0)
-            own_tier = tier_of[item]
+            item, own_tier = by_item[uintp(targets[link])], tier_of[uintp(targets[link])]
+            item.size += abs(strengths[link])
             to = cursors[own_tier]
             cursors[own_tier] = to + 1
-            links.slots[to], links.strengths[to] = by_item[item].slot, strength
-            peaks[own_tier] = max(peaks[own_tier], size * by_item[item].lift)
+            links.slots[to], links.strengths[to] = item.slot, strengths[link]
+            peaks[own_tier] = max(peaks[own_tier], item.size * item.lift)

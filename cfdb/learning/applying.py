@@ -19,7 +19,7 @@ from cfdb.learning.parts import CLOSEST, NEIGHBORS, OWN, Parts, Reading, table_n
 from cfdb.models.constants import Fade, Mix, Trait
 from cfdb.models.model import ItemTerms, Model, SignalLinks
 from cfdb.models.sparse_products import first_entries
-from cfdb.signals.trend import rounded
+from cfdb.signals.trend import ACTIVITY_POWER, rounded
 
 # A table or a fade is dropped below the first share of the score, and whole from the second.
 _NEEDLESS, _NEEDED = 0.02, 0.05
@@ -97,7 +97,11 @@ def learnt_model(
         floor_evidence=_mix(by_hand, fades),
         most_mass=MOST_MASS if trust.floor else model.constants.most_mass,
     )
-    return replace(model, signals=tuple(tables), terms=terms, constants=constants)
+    # Learnt evidence favours short histories already, so an audience counts activity in full.
+    activity = rounded(model.activity ** (1 / ACTIVITY_POWER**trust.links))
+    return replace(
+        model, signals=tuple(tables), terms=terms, constants=constants, activity=activity
+    )
 
 
 def with_tilts(model: Model, parts: Parts, tilts: Mapping[Trait, np.ndarray]) -> Model:

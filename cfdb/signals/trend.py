@@ -14,7 +14,7 @@ from cfdb.signals.forecast import fit_forecast, forecast_users
 # Added to both sides of a ratio, so that a thin item's stays near 1.
 _SMOOTHING_ROWS, _SMOOTHING_GOALS = 4, 2
 # An audience divides by a history's size, so below 1 a fan beats a user who takes everything.
-_ACTIVITY_POWER = 0.8
+ACTIVITY_POWER = 0.8
 
 
 def fit_trend(training: Training, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
@@ -44,7 +44,7 @@ def fit_activity(training: Training, settings: Settings) -> np.ndarray:
     rows = np.diff(interactions.starts)[:-1].astype(float)
     if settings.recency == "on" and rows.any():
         rows = forecast_users(interactions)
-    return rounded(rows**_ACTIVITY_POWER)
+    return rounded(rows**ACTIVITY_POWER)
 
 
 def count_goals(history: History) -> np.ndarray:

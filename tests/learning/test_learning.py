@@ -56,6 +56,15 @@ def db(series_file, tmp_path):
     return cfdb.connect(shutil.copy(series_file, tmp_path))
 
 
+def test_an_audience_counts_activity_in_full_once_the_score_is_learnt(db):
+    db.refresh("plain", learn="off")
+    query = """SELECT lift FROM cfdb_ids JOIN cfdb_models USING (model_id)
+               WHERE model = '{}' AND kind = 'user' ORDER BY id"""
+    learnt, plain = (db.sql(query.format(model))["lift"] for model in ("default", "plain"))
+    assert learnt.std() > 0
+    assert list(learnt**0.8) == approx(list(plain))
+
+
 def test_readers_of_a_series_are_offered_the_next_volume(db):
     db.refresh("plain", learn="off")
     last = series().groupby("user")["item"].last()

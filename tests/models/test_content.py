@@ -171,21 +171,23 @@ def test_toy_story_5_is_near_the_others_before_and_after_its_first_ratings(movie
 
 def test_the_audience_of_a_new_film_is_those_who_go_on_to_rate_it(shared_data, tmp_path):
     ratings = pd.read_csv(shared_data / "ml-latest-small" / "ratings.csv", dtype={"userId": str})
-    raters = ratings.groupby("movieId").userId.agg(set)
-    hidden = raters[raters.map(len) >= 10].sample(100, random_state=0)
-    db = cfdb.connect(tmp_path / "db")
-    db.load(ratings[~ratings.movieId.isin(hidden.index)])
-    db.load_items(shared_data / "ml-latest-small" / "movies.csv")
-    db.refresh()
-    db.refresh("plain", learn="off")
+    hits = {"default": 0, "plain": 0}
+    # A stretch has only a few dozen users, so one alone would be left to chance.
+    for share in (0.55, 0.65, 0.75, 0.85, 0.95):
+        cut, end = ratings.timestamp.quantile([share, share + 0.04])
+        past = ratings[ratings.timestamp <= cut]
+        launched = ratings[(ratings.timestamp <= end) & ~ratings.movieId.isin(past.movieId)]
+        raters = launched.groupby("movieId").userId.agg(set)
+        db = cfdb.connect(tmp_path / f"{share}.duckdb")
+        db.load(past)
+        db.load_items(shared_data / "ml-latest-small" / "movies.csv")
+        db.refresh()
+        db.refresh("plain", learn="off")
+        for model, live in db.recommenders().items():
+            for film, users in raters.items():
+                hits[model] += sum(row.user_id in users for row in live.audience(film))
 
-    def hits(model):
-        live = db.recommender(model)
-        return sum(
-            row.user_id in hidden[film] for film in hidden.index for row in live.audience(film)
-        )
-
-    assert hits("default") >= 0.8 * hits("plain") > 100
+    assert hits["default"] >= 0.95 * hits["plain"] > 500
 
 
 def test_a_link_counts_an_eighth_towards_its_thin_owner(tmp_path):
