@@ -20,7 +20,7 @@ from benchmarks.quality import logs, peers
 from benchmarks.quality.problem import Outcome, Problem
 
 RATED = ("ml-latest-small", "movietweetings")
-NAMES = ("online-retail", *RATED)
+NAMES = ("online-retail", *RATED, "amazon-sports")
 _BOTH = {"learn off": {"learn": "off"}, "default": {}}
 _IMPLICIT = {"implicit k-NN": peers.implicit_knn, "implicit ALS": peers.implicit_als}
 
@@ -98,7 +98,7 @@ def _best(peer: Callable[[Problem], peers.Grid], problems: Sequence[Problem]) ->
 
 def backtest(run: Run) -> Iterator[tuple[str, Row]]:
     rivals = {"popular": peers.popular, "trending": peers.trending, **_IMPLICIT}
-    for name, events in run.logs(*NAMES, "amazon-sports"):
+    for name, events in run.logs(*NAMES):
         problems = [Problem(past, future) for past, future in logs.cuts(events)]
         row, distinct = run.compare(f"backtest {name}", problems, rivals, _BOTH)
         plain = distinct.pop("learn off")
@@ -128,13 +128,11 @@ def events(run: Run) -> Iterator[tuple[str, Row]]:
 
 
 def holdout(run: Run) -> Iterator[tuple[str, Row]]:
-    rivals = {"popular": peers.popular, **_IMPLICIT}
+    rivals = {"popular": peers.popular, **_IMPLICIT, "graph filter": peers.graph_filter}
     models = {metric: {"metric": metric} for metric in ("sparse_ease", "blend")} | _BOTH
     for name, rows in run.logs(*NAMES):
-        yield (
-            name,
-            run.compare(f"holdout {name}", [Problem(*logs.holdout(rows))], rivals, models)[0],
-        )
+        problem = Problem(*logs.holdout(rows))
+        yield name, run.compare(f"holdout {name}", [problem], rivals, models)[0]
 
 
 def rmse(run: Run) -> Iterator[tuple[str, Row]]:

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 import surprise
 from implicit import als, nearest_neighbours
-from scipy.sparse import csr_matrix
+from numpy.polynomial import chebyshev
+from scipy.sparse import csr_matrix, diags
+from scipy.sparse.linalg import svds
 from threadpoolctl import threadpool_limits
 
 from benchmarks.quality.problem import Problem
@@ -17,6 +19,7 @@ Grid = Iterator[np.ndarray]
 # Half-lives are shares of all rows.
 _TRENDING_HALF_LIVES, _CONFIDENCE_HALF_LIVES = (0.005, 0.025, 0.1), (0.025, 0.1, np.inf)
 _TIFU_GROUPS = 7
+_FILTER_DEGREE = 8
 
 
 def popular(problem: Problem) -> Grid:
@@ -73,6 +76,30 @@ def implicit_als(problem: Problem) -> Grid:
             model = als.AlternatingLeastSquares(factors, ridge, random_state=0)
             model.fit(confidences, show_progress=False)
         yield model.user_factors[problem.judged] @ model.item_factors.T
+
+
+def graph_filter(problem: Problem) -> Grid:
+    """A polynomial of the item graph, plus its lowest frequencies (Kim et al., 2025)."""
+    taken = problem.matrix(problem.is_goal).sign()
+    of_users, of_items = (taken.sum(axis=axis).A1.clip(1) for axis in (1, 0))
+    graph = diags(of_users**-0.5) @ taken @ diags(of_items**-0.5)
+    waves = svds(graph, min(512, min(graph.shape) - 1), random_state=0)[2]  # The lowest is last.
+    for popularity, flatness in product((0.2, 0.45, 0.7), (1, 2, 10)):
+        histories = (taken[problem.judged] @ diags(of_items**-popularity)).T.toarray()
+        filtered = np.zeros_like(histories)
+        for coefficient in _plateau(flatness)[::-1]:
+            filtered += coefficient * histories - 2 * (graph.T @ (graph @ filtered))
+        for share, count in ((0, 1), (0.3, 32), (0.3, 128), (0.3, 512)):
+            smooth = waves[-count:].T @ (waves[-count:] @ histories)
+            yield (filtered + share * smooth).T * of_items**popularity
+
+
+def _plateau(flatness: float) -> np.ndarray:
+    """The polynomial of a gain that falls from 1 to 0 over the frequencies from −1 to 1."""
+    gain = chebyshev.chebinterpolate(
+        lambda x: (1 - x * abs(x) ** (flatness - 1)) / 2, _FILTER_DEGREE
+    )
+    return chebyshev.cheb2poly(gain).astype(np.float32)
 
 
 def own_most_frequent(problem: Problem) -> Grid:

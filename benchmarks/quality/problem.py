@@ -12,7 +12,7 @@ import cfdb
 N = 10
 _GAINS = 1 / np.log2(np.arange(N) + 2)
 _LIKED_SHARE = 0.8
-_MOST_USERS = 1_500
+_MOST_USERS, _MOST_UNTIMED_USERS = 1_500, 8_000
 
 
 class Outcome(NamedTuple):
@@ -32,8 +32,9 @@ class Problem:
             seen = pd.MultiIndex.from_frame(past.loc[self.is_goal, ["user", "item"]])
             future = future[~pd.MultiIndex.from_frame(future[["user", "item"]]).isin(seen)]
         self.relevant = future.groupby("user")["item"].agg(set)
-        if "time" in past and len(self.relevant) > _MOST_USERS:
-            self.relevant = self.relevant.sample(_MOST_USERS, random_state=0)
+        most = _MOST_USERS if "time" in past else _MOST_UNTIMED_USERS
+        if len(self.relevant) > most:
+            self.relevant = self.relevant.sample(most, random_state=0)
         # A user with no past has the code −1, which is the last and empty row of a matrix.
         self.judged = self.users.get_indexer(self.relevant.index)
         self._seen = self.matrix(self.is_goal * (not repeats))[self.judged].toarray() > 0

@@ -56,11 +56,12 @@ def of_links(
     shares = shares * np.isin(table_names(), used)[:, None]
     measured = dict(zip(table_names(), shares.sum(axis=1), strict=True)) | {_POPULAR: floor_share}
     meanings = {name: signal.meaning for name, signal in signals().items()} | _MEANINGS
-    by_fade = dict(zip((each.name for each in readings), shares.sum(axis=0), strict=True))
+    by_fade = zip(readings, shares.sum(axis=0), strict=True)
+    by_signal = [_row("signal", name, meanings[name], measured.get(name)) for name in used]
     return [
-        *_ranked("signal", {name: measured[name] for name in used if name in measured}, meanings),
-        *(_row("signal", name, meanings[name]) for name in used if name not in measured),
-        *_ranked("recency", by_fade, {each.name: each.meaning for each in readings}),
+        *_ranked(by_signal),
+        *(row for row in by_signal if row["share"] is None),
+        *_ranked([_row("recency", each.name, each.meaning, share) for each, share in by_fade]),
     ]
 
 
@@ -81,12 +82,8 @@ def _by_effect(part: str, parts: Parts, factors: Mapping[str, np.ndarray]) -> li
             if (effect := abs(spread * weight)) >= _SLIGHT:
                 rewarded = signals()[name].meaning if weight > 0 else signals()[name].opposite
                 meaning = f"{opening} {rewarded}, by about {np.expm1(effect):.0%}"
-                found.append((effect, name, meaning, round(weight, 4)))
-    total = sum(effect for effect, *_ in found)
-    return [
-        _row(part, name, meaning, float(effect / total), weight)
-        for effect, name, meaning, weight in sorted(found, reverse=True)
-    ]
+                found.append(_row(part, name, meaning, effect, round(weight, 4)))
+    return _ranked(found)
 
 
 def _signals_of(model: Model) -> list[str]:
@@ -94,10 +91,11 @@ def _signals_of(model: Model) -> list[str]:
     return [*dict.fromkeys(names), *[_POPULAR] * bool(model.constants.floor_weight)]
 
 
-def _ranked(part: str, sizes: Mapping[str, float], meanings: Mapping[str, str]) -> list[Row]:
-    total = sum(sizes.values())
-    names = sorted((name for name in sizes if sizes[name]), key=lambda name: -sizes[name])
-    return [_row(part, name, meanings[name], float(sizes[name] / total)) for name in names]
+def _ranked(rows: Sequence[Row]) -> list[Row]:
+    """The rows that have a share, largest first, with shares that add up to 1."""
+    rows = sorted((row for row in rows if row["share"]), key=lambda row: -row["share"])
+    total = sum(row["share"] for row in rows)
+    return [row | {"share": float(row["share"] / total)} for row in rows]
 
 
 def _row(
