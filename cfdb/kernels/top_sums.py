@@ -10,7 +10,7 @@ import numpy as np
 from numba import int64, uintp
 
 from cfdb.kernels.compiling import called, inlined
-from cfdb.kernels.simd import clear, lowest_bit, mask_at_least, prefetch
+from cfdb.kernels.simd import aligned, clear, lowest_bit, mask_at_least, prefetch
 from cfdb.kernels.tiers import BLOCK, TieredLinks, Tiers
 
 _SMALLEST_SCORE = 1e-300
@@ -58,6 +58,19 @@ class Heap(NamedTuple):
     scores: np.ndarray
 
 
+class Sums(NamedTuple):
+    """Working space for one round of tiers. Between rounds `totals` are zeros."""
+
+    totals: np.ndarray  # by slot
+    lifts: np.ndarray  # by block, like the next: the most that it can be for the query's traits
+    floors: np.ndarray
+
+    @classmethod
+    def of(cls, tiers: Tiers) -> "Sums":
+        slots = int(np.diff(tiers.edges).max())
+        return cls(aligned(slots, np.dtype(np.float64)), *np.empty((2, slots // BLOCK)))
+
+
 @called
 def find_best(
     tiers: Tiers,
@@ -65,10 +78,10 @@ def find_best(
     query: Query,
     wanted: Filter,
     bounds: np.ndarray,
-    sums: np.ndarray,
+    sums: Sums,
     heap: Heap,
 ) -> int:
-    """Fill the heap with wanted items, sort it best first, and count them. `sums` stays zeros."""
+    """Fill the heap with wanted items, sort it best first, and count them."""
     if not len(heap.items):
         return 0
     clear(heap.items)
@@ -83,7 +96,7 @@ def find_best(
         if bounds[first] < bar:
             first += 1
             continue
-        reach = min(_ROUND_GROWTH * edges[first], edges[first] + len(sums))
+        reach = min(_ROUND_GROWTH * edges[first], edges[first] + len(sums.totals))
         last, ceiling = first + 1, wanted.ceilings[first]
         floor = _at_most(tiers.tier_floor, query, first)
         while last < len(bounds) and edges[last + 1] <= reach and bounds[last] >= bar:
@@ -91,7 +104,8 @@ def find_best(
             ceiling = max(ceiling, wanted.ceilings[last])
             last += 1
         start, stop = edges[first], edges[last]
-        visits = _add_links(links, query, first, last, start, sums)
+        visits = _add_links(links, query, first, last, start, sums.totals)
+        _bound_blocks(tiers.block_lift, query, start, stop, sums.lifts)
         # An item must reach this share of the bar before it is multiplied.
         share, headroom = _SLACK / (ceiling * wanted.most_scale), query.floor_weight * floor
         # Going back over the links misses items without any, so the floor must not suffice.
@@ -126,6 +140,19 @@ def _at_most(by_point: np.ndarray, query: Query, column: int) -> float:
     for at, corner in enumerate(query.corners):
         total += query.shares[at] * by_point[uintp(corner), uintp(column)]
     return total
+
+
+@inlined
+def _bound_blocks(
+    by_point: np.ndarray, query: Query, start: int, stop: int, out: np.ndarray
+) -> None:
+    """The same for each block of some slots, in a loop that is done a vector at a time."""
+    first, count = uintp(start // BLOCK), uintp((stop - start) // BLOCK)
+    clear(out[:count])
+    for at, corner in enumerate(query.corners):
+        share, row = query.shares[at], by_point[uintp(corner)]
+        for block in range(count):
+            out[block] += share * row[first + block]
 
 
 @inlined
@@ -187,7 +214,7 @@ def _offer_linked(
     last: int,
     share: float,
     headroom: float,
-    sums: np.ndarray,
+    sums: Sums,
     heap: Heap,
 ) -> None:
     """Offer the items that links reached, and clear their sums."""
@@ -197,8 +224,8 @@ def _offer_linked(
         start, stop = _span(links, row, first, last)
         for link in range(uintp(start), uintp(stop)):
             slot = uintp(slots[link])
-            total, sums[slot - base] = sums[slot - base], 0
-            if total * _at_most(tiers.block_lift, query, slot // uintp(BLOCK)) >= least:
+            total, sums.totals[slot - base] = sums.totals[slot - base], 0
+            if total * sums.lifts[(slot - base) // uintp(BLOCK)] >= least:
                 _offer(tiers, query, wanted, slot, _score(tiers, query, slot, total), heap)
                 least = _bar(heap) * share - headroom
 
@@ -211,22 +238,22 @@ def _offer_all(
     start: int,
     stop: int,
     share: float,
-    sums: np.ndarray,
+    sums: Sums,
     heap: Heap,
 ) -> None:
     """Offer every item from the slot `start` to `stop`, and clear the sums."""
-    for block in range(uintp(0), uintp(stop - start), uintp(BLOCK)):
-        number, least = (uintp(start) + block) // uintp(BLOCK), _bar(heap) * share
-        if query.floor_weight:
-            least -= query.floor_weight * _at_most(tiers.block_floor, query, number)
-        lift = _at_most(tiers.block_lift, query, number)
-        leaders = mask_at_least(sums, block, least / lift if least > 0 else -np.inf)
+    totals, lifts, floors = sums
+    _bound_blocks(tiers.block_floor, query, start, stop, floors)
+    for block in range(uintp((stop - start) // BLOCK)):
+        first = block * uintp(BLOCK)
+        least = _bar(heap) * share - query.floor_weight * floors[block]
+        leaders = mask_at_least(totals, first, least / lifts[block] if least > 0 else -np.inf)
         while leaders:
-            at = block + uintp(lowest_bit(leaders))
+            at = first + uintp(lowest_bit(leaders))
             leaders &= leaders - 1
             slot = uintp(start) + at
-            _offer(tiers, query, wanted, slot, _score(tiers, query, slot, sums[at]), heap)
-    clear(sums[: stop - start])
+            _offer(tiers, query, wanted, slot, _score(tiers, query, slot, totals[at]), heap)
+    clear(totals[: stop - start])
 
 
 @inlined

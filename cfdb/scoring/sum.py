@@ -8,7 +8,6 @@ from scipy.sparse import csr_array
 
 from cfdb.kernels.compiling import called, inlined, kernel
 from cfdb.kernels.rows import Matrix
-from cfdb.kernels.simd import aligned
 from cfdb.kernels.threads import offsets_of
 from cfdb.kernels.tiers import (
     TieredLinks,
@@ -19,7 +18,7 @@ from cfdb.kernels.tiers import (
     joined,
     place_on_grid,
 )
-from cfdb.kernels.top_sums import Filter, Heap, Query, find_best, is_wanted, suit
+from cfdb.kernels.top_sums import Filter, Heap, Query, Sums, find_best, is_wanted, suit
 from cfdb.models.constants import MOST_SPREADS, TRAIT_CUSHION, Mix, shares_of
 from cfdb.models.model import Model
 from cfdb.scoring.evidence import OPEN, Evidence
@@ -102,9 +101,9 @@ class Scored(NamedTuple):
 
 
 class ListScratch(NamedTuple):
-    """One thread's working space. Between lists `sums` are zeros and `scales` ones."""
+    """One thread's working space. Between lists `scales` are ones."""
 
-    sums: np.ndarray
+    sums: Sums
     scales: np.ndarray
     bounds: np.ndarray
     rows: np.ndarray
@@ -117,7 +116,7 @@ class ListScratch(NamedTuple):
     @classmethod
     def of(cls, tables: Tables, items: int) -> "ListScratch":
         rows, tiers = tables.links.peaks.shape
-        sums = aligned(int(np.diff(tables.tiers.edges).max()), np.dtype(np.float64))
+        sums = Sums.of(tables.tiers)
         query = np.empty(rows, np.int32), np.empty(rows, np.float32)
         traits = np.empty(len(tables.trait_scales))
         on_grid = np.empty(2 ** len(traits), np.int64), np.empty(2 ** len(traits))
